@@ -1,0 +1,58 @@
+# Runs only where the repository variable GPU_RUNNER names a runner's label. No pull request can start it.
+# GPU_STORE names a folder on the runner that outlives a job. Data and runs are kept there, so sweeps resume.
+name: Reproduce on a GPU
+on:
+  workflow_dispatch:
+    inputs:
+      scale:
+        type: choice
+        options: [paper, cpu, smoke]
+        default: paper
+  schedule:
+    - cron: "0 2 1 * *"
+permissions:
+  contents: read
+concurrency: gpu
+env:
+  STORE: ${{ vars.GPU_STORE || '../opal-store' }}
+jobs:
+  lessons:
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: make test
+      - run: OPAL_DATA="$STORE/data" make lessons DATASET=cub OUT=runs/lessons
+      - run: OPAL_DATA="$STORE/data" make bench DATASET=cub
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: lessons
+          path: runs/lessons/*.ipynb
+  tables:
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 7200
+    strategy:
+      fail-fast: false
+      matrix:
+        dataset: [cub, cars, pets, dogs, flowers] # cars and dogs must be put in $STORE/data by hand
+    env:
+      DATASET: ${{ matrix.dataset }}
+      SCALE: ${{ inputs.scale || 'paper' }}
+      CROP: ${{ (matrix.dataset == 'cub' || matrix.dataset == 'cars') && 'True' || 'False' }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: |
+          notebooks="train comparison backbones cost ablation slots collapse explanations"
+          if [ "$DATASET" = cub ]; then notebooks="$notebooks quality"; fi
+          for notebook in $notebooks; do
+            OPAL_DATA="$STORE/data" make reproduce NOTEBOOK="$notebook" OUT="$STORE/$DATASET"
+          done
+      - if: always()
+        run: mkdir -p runs/tables && cp "$STORE/$DATASET"/*.{ipynb,csv} runs/tables
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: tables-${{ matrix.dataset }}
+          path: runs/tables

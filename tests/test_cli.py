@@ -1,0 +1,80 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from opal.cli import main
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def call(*words):
+        monkeypatch.setattr(sys, "argv", ["opal", *map(str, words)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def test_help_loads_nothing_heavy_and_the_library_needs_no_nbdev():
+    script = (
+        "import sys, pkgutil, importlib, opal.cli\n"
+        "assert not {'torch', 'pandas', 'numpy'} & set(sys.modules)\n"
+        "for each in pkgutil.walk_packages(opal.__path__, 'opal.'): importlib.import_module(each.name)\n"
+        "assert not {'nbdev', 'fastcore', 'ipywidgets'} & set(sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_json_is_alone_on_standard_output(command, run):
+    status, out, _ = command("evaluate", run, "toy", "--json")
+    scores = json.loads(out, parse_constant=pytest.fail)
+    assert status == 0 and scores["consistency_low"] <= scores["consistency"] <= scores["consistency_high"]
+    assert "deletion" not in scores
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("train nowhere --out {tmp}/run", "nowhere is neither a folder"),
+        ("train toy --out {tmp}/run --recipe papr", "Did you mean 'paper'"),
+        ("train toy --out {tmp}/run --m 0", "m must be at least 1"),
+        ("train toy --out {tmp}/run --set size=big", "size must be of type int"),
+        ("train toy --out {tmp}/run --set softmax=false", "Unknown setting 'softmax'"),
+        ("train toy --out {tmp}/run --set backbone_rate=0.1", "unused"),
+        ("train toy --out {run}/run.json", "Cannot write"),
+        ("evaluate {tmp} toy", "not a run folder"),
+        ("explain {run} missing.jpg --out {tmp}", "missing.jpg does not exist"),
+        ("explain {run} {tmp} --out {tmp}/out", "holds no photos"),
+        ("name {run} 9=beak", "no slot 9"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_status_2(command, run, tmp_path, words, cause):
+    status, out, error = command(*words.format(tmp=tmp_path, run=run).split())
+    assert status == 2 and cause in error and not out and "Traceback" not in error
+
+
+def test_explaining_folders(command, class_folders, tmp_path, toy):
+    photos = class_folders({"=1+1": 4, "<script>": 4})
+    assert command("train", photos, "--out", tmp_path / "run", "--set", "size=112")[0] == 0
+    assert command("name", tmp_path / "run", "2=@beak")[0] == 0
+    for folder in photos.iterdir():
+        next(folder.iterdir()).rename(folder / "same.jpg")
+    (photos / "broken.jpg").write_text("no")
+    for _ in range(2):  # the second time, the first report lies among the photos
+        status, _, error = command("explain", tmp_path / "run", photos, "--out", photos / "report")
+        table = pd.read_csv(photos / "report/predictions.csv")
+        assert status == 2 and "broken.jpg" in error
+        assert len(table) == len(list((photos / "report/pictures").iterdir())) == 8
+    assert set(table.label) == {"'=1+1", "<script>"} and set(table.slot2_name) == {"'@beak"}
+    assert str(tmp_path) not in (photos / "report/report.html").read_text()
+
+
+def test_a_report_does_not_replace_the_users_files(command, run, toy, tmp_path):
+    (tmp_path / "predictions.csv").write_text("mine")
+    assert command("explain", run, shutil.copy(toy.table.path[0], tmp_path), "--out", tmp_path)[0] == 2
+    assert (tmp_path / "predictions.csv").read_text() == "mine"

@@ -1,0 +1,116 @@
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image, ImageOps
+
+import opal
+from opal.backbones import Backbone
+from opal.data.toy import write_toy_birds
+from opal.heads.part_start import discriminants
+from opal.training.cache import backbone_fingerprint
+
+
+@pytest.mark.parametrize("m", [1, 3, 10])
+def test_two_classes_of_five_photos(class_folders, m):
+    model = opal.fit(class_folders({"jay": 5, "owl": 5}), m=m)
+    new = class_folders({"jay": 8, "owl": 8}, "new", skip=12)
+    assert opal.evaluate(model, new)["accuracy"] > 85
+    assert model.explain(next(new.glob("jay/*"))).boxes.shape == (m, 4)
+
+
+def test_the_part_start_beats_a_random_start_on_parts(model, toy):
+    ours, random = opal.evaluate(model, toy), opal.evaluate(opal.fit(toy, recipe="random-start"), toy)
+    assert ours["accuracy"] > 90 and ours["consistency"] > random["consistency"] + 10
+    assert ours["parts_covered"] > random["parts_covered"]
+
+
+def test_keypoints_and_test_photos_never_enter_training(model, toy):
+    bare = opal.fit(toy.split("train").table[["path", "label", "split"]])
+    assert torch.equal(bare.network.head.projection.weight, model.network.head.projection.weight)
+    assert not any(bare.slot_names) and len(set(model.slot_names) & set(toy.part_names)) >= 3
+
+
+def test_woodbury_gives_the_direct_solution():
+    torch.manual_seed(0)
+    within, differences = torch.randn(9, 2, 4), torch.randn(3, 2, 4)
+    pooled, joint = within.flatten(0, 1).T @ within.flatten(0, 1), within.flatten(1).T @ within.flatten(1)
+    block = pooled / pooled.diag().mean() + (0.25 + 4 / 18) * torch.eye(4)
+    direct = torch.linalg.solve(
+        joint / joint.diag().mean() + torch.block_diag(block, block), differences.flatten(1).T
+    ).T
+    assert torch.cosine_similarity(discriminants(within, differences).flatten(1), direct).min() > 0.9999
+
+
+def test_an_explanation_is_its_prediction(model, toy):
+    tests = toy.split("test").where(range(0, 48, 6))
+    whys, predictions = model.explain(list(tests.table.path)), model.predict(tests.table.path)
+    assert [why.label for why in whys] == list(predictions.label)
+    scores = np.array([why.contributions.sum() for why in whys])
+    assert -np.sqrt(2 - 2 * scores) == pytest.approx(model.logits(tests.table.path).amax(1).numpy(), abs=1e-6)
+    assert sorted(predictions.confidence) == pytest.approx(
+        sorted(opal.evaluate(model, tests).probabilities.amax(1).tolist()), abs=0.02
+    )
+
+
+def test_a_box_is_a_crop_in_the_photos_own_pixels(model, toy):
+    bird = toy.photo(0).image
+    tight, padded = (
+        model.explain(bird),
+        model.explain(ImageOps.expand(bird, 70), box=(70, 70, 70 + bird.width, 70 + bird.height)),
+    )
+    assert padded.boxes - 70 == pytest.approx(tight.boxes, abs=1e-3)
+
+
+def test_a_cropped_model_asks_once_for_a_tight_photo(toy, small):
+    model = opal.fit(toy, crop=True, **small)
+    with pytest.warns(UserWarning, match="tight photo") as said:
+        for _ in range(2):
+            model.explain(toy.table.path[0])
+    assert len(said) == 1
+
+
+def test_a_part_out_of_view_is_weak_and_a_blank_is_unfamiliar(model, toy):
+    slot, weak_whole, weak_hidden = model.slot_names.index("leg"), [], []
+    for index in toy.table.index[toy.table.split == "test"][::4]:
+        bird, truth = toy.photo(index).image, toy.table.label[index]
+        weak_whole.append(model.explain(bird).of(truth).weak[slot])
+        x, y = toy.table.keypoints[index][toy.part_names.index("leg")].astype(int)
+        bird.paste((165, 198, 155), (x - 40, y - 22, x + 40, y + 35))
+        weak_hidden.append(model.explain(bird).of(truth).weak[slot])
+    assert np.mean(weak_whole) < 0.3 and np.mean(weak_hidden) > 0.6
+    assert model.explain(Image.new("RGB", (99, 99), "grey")).unfamiliar
+
+
+def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypatch):
+    monkeypatch.setenv("OPAL_CACHE", str(tmp_path / "cache"))
+    folder, forward, passes = write_toy_birds(tmp_path / "birds", 2, 5, 1), Backbone.forward, []
+    monkeypatch.setattr(
+        Backbone, "forward", lambda self, inputs: passes.append(len(inputs)) or forward(self, inputs)
+    )
+
+    def computed(data=folder, **changes):
+        passes.clear()
+        opal.fit(data, **small | changes)
+        return sum(passes)
+
+    assert computed() == 10
+    assert (
+        computed(shutil.copytree(folder, tmp_path / "copy"), seed=1)
+        == computed(recipe="protopnet", epochs=1)
+        == 0
+    )
+    next((tmp_path / "cache/features").iterdir()).write_bytes(b"half")
+    assert computed() == 1
+    ImageOps.mirror(Image.open(path := opal.load_data(folder).table.path[0])).save(path)
+    assert computed() == 1
+    assert computed(crop=True) == computed(size=96) == 10
+    assert opal.clear_cache() > 0 and computed() == 10
+
+
+def test_the_cache_key_follows_the_weights():
+    backbone = Backbone("test_vit", 32, pretrained=False).requires_grad_(False)
+    before = backbone_fingerprint(backbone)
+    next(backbone.parameters()).add_(1e-3)
+    assert backbone_fingerprint(backbone) != before

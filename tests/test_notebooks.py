@@ -1,0 +1,112 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import papermill
+import pytest
+
+import opal
+from opal.sweeps import Sweep
+
+ROOT = Path(__file__).resolve().parent.parent
+NOTEBOOKS = sorted(path for path in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in path.parts)
+
+
+def execute(path, folder, **parameters):
+    return papermill.execute_notebook(
+        path, folder / "out.ipynb", parameters, cwd=folder, progress_bar=False, kernel_name="python3"
+    )
+
+
+@pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
+def test_notebook_runs(path, tmp_path):
+    execute(path, tmp_path)
+    assert path.parent.name != "reproduce" or list(tmp_path.glob("runs/reproduce/*-smoke.csv"))
+
+
+def test_a_passed_parameter_takes_effect(tmp_path):
+    execute(ROOT / "nbs/reproduce/train.ipynb", tmp_path, seeds="4,7", crop=True, out="elsewhere")
+    assert pd.read_csv(tmp_path / "elsewhere/train-runs-toy-cropped-smoke.csv").seed.tolist() == [4, 7]
+
+
+def test_notebooks_with_parameters_keep_their_tag():
+    for path in NOTEBOOKS:
+        for cell in nbformat.read(path, 4).cells:
+            if cell.cell_type == "code" and re.match(r"(dataset|scale) = ", cell.source):
+                assert cell.metadata.get("tags") == ["parameters"], path
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        {"scale": "papr"},
+        {"dataset": "cubb"},
+        {"crop": "ture"},
+        {"seeds": "three"},
+        {"seeds": 0},
+        {"shard": "3/2"},
+    ],
+)
+def test_a_misspelt_value_is_an_error(mistake):
+    with pytest.raises(opal.OpalError, match=str(*mistake.values())):
+        Sweep(**mistake)
+
+
+def test_a_run_is_reused_only_for_the_same_settings_and_data(class_folders, tmp_path, monkeypatch):
+    def folder_of(data, **changes):
+        sweep = Sweep(dataset=data, out=tmp_path / "out")
+        return sweep.jobs({"any name": sweep.recipe(**changes)})[0].folder
+
+    data = class_folders({"jay": 5, "owl": 5})
+    assert folder_of(data) == folder_of(shutil.copytree(data, tmp_path / "copy"), m=5, softmax=True)
+    assert (
+        len({folder_of(data), folder_of(data, m=3), folder_of(class_folders({"jay": 9, "owl": 5}, "other"))})
+        == 3
+    )
+
+    sweep = Sweep(dataset=data, out=tmp_path / "out")
+    first = sweep.run(sweep.jobs({"OPAL": sweep.recipe()}))
+    monkeypatch.setattr("opal.sweeps.fit", None)
+    assert sweep.run(sweep.jobs({"OPAL": sweep.recipe()})).equals(first)
+
+
+def test_the_library_is_in_step_with_the_notebooks(tmp_path):
+    shutil.copytree(ROOT / "nbs", tmp_path / "nbs")
+    shutil.copy(ROOT / "pyproject.toml", tmp_path)
+    (tmp_path / "opal").mkdir()
+    shutil.copy(ROOT / "opal/__init__.py", tmp_path / "opal")
+    subprocess.run([Path(sys.executable).with_name("nbdev-export")], cwd=tmp_path, check=True)
+    exported, committed = (
+        {path.relative_to(root): path.read_text() for path in root.glob("opal/**/*.py")}
+        for root in (tmp_path, ROOT)
+    )
+    assert exported == committed, "run `make export`"
+
+
+def test_links_between_pages_resolve():
+    for path in NOTEBOOKS:
+        for cell in nbformat.read(path, 4).cells:
+            for target in (
+                re.findall(r"\]\(([^):#]+)[)#]", cell.source) if cell.cell_type == "markdown" else []
+            ):
+                assert (path.parent / target).exists(), f"{path} links to {target}"
+
+
+def test_a_wheel_works_outside_the_checkout(tmp_path, toy):
+    source = tmp_path / "source"
+    shutil.copytree(ROOT / "opal", source / "opal")
+    for name in ["settings.ini", "setup.py", "pyproject.toml", "MANIFEST.in", "README.md"]:
+        shutil.copy(ROOT / name, source)
+    subprocess.run([sys.executable, "-m", "build", source], check=True, capture_output=True)
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "site"]
+    subprocess.run([*install, *source.glob("dist/*.whl")], check=True, capture_output=True)
+    place = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
+    subprocess.run([sys.executable, "-c", "import opal; assert '/site/' in opal.__file__"], **place)
+    subprocess.run([tmp_path / "site/bin/opal", "train", "toy", "--out", "run"], **place)
+    subprocess.run([tmp_path / "site/bin/opal", "explain", "run", toy.table.path[0], "--out", "why"], **place)
+    assert len(list(tmp_path.glob("why/pictures/*.jpg"))) == 1
