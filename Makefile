@@ -11,7 +11,7 @@ CROP ?= False
 SHARD ?= 1/1
 OUT ?= runs/reproduce
 
-.PHONY: demo lab test lint export outputs docs reproduce lessons bench
+.PHONY: demo lab test lint export outputs docs reproduce lessons bench bench-scaling
 
 demo: $(READY)  ## Train on the toy birds and write explanation pictures
 	opal train toy --out runs/demo
@@ -60,5 +60,8 @@ lessons: $(READY)  ## The lessons that train or measure, on other data: make les
 	for lesson in $$(grep -l '"parameters"' nbs/course/*.ipynb); do \
 		papermill $$lesson "$(OUT)/$$(basename $$lesson)" -r dataset "$(DATASET)" || exit 1; done
 
-bench: $(READY)  ## Speed against a plain baseline; WIDE=1 times the whole pipeline on three sizes of data instead
-	python benchmarks/$(if $(WIDE),scaling,baseline).py "$(DATASET)"
+bench: $(READY)  ## Speed and memory against a plain baseline
+	python benchmarks/baseline.py "$(DATASET)"
+
+bench-scaling: $(READY)  ## The whole pipeline on three sizes of data; SIZE=112 shortens it
+	python benchmarks/scaling.py $(SIZE)

@@ -1,0 +1,36 @@
+"""Run a function or a command in a process of its own, for an honest time and peak memory."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+
+def timed_command(*words: object, **environment: str) -> tuple[float, float, str]:
+    """Seconds, peak GiB and standard output."""
+    started = time.perf_counter()
+    environment = os.environ | {"TQDM_DISABLE": "1"} | environment
+    job = subprocess.Popen(list(map(str, words)), env=environment, stdout=subprocess.PIPE, text=True)
+    output = job.stdout.read()
+    _, status, usage = os.wait4(job.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {words}")
+    return time.perf_counter() - started, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), output
+
+
+def isolated(module: str, function: str, *arguments: object, **environment: str) -> tuple[object, float]:
+    """What `module.function(*arguments)` returns, and the peak GiB."""
+    script = f"import json, {module}; print(json.dumps({module}.{function}(*{arguments!r})))"
+    _, peak, output = timed_command(sys.executable, "-c", script, PYTHONPATH=os.path.dirname(os.path.abspath(__file__)), **environment)
+    return json.loads(output.splitlines()[-1]), peak
+
+
+def seconds(work) -> float:
+    import torch
+
+    started = time.perf_counter()
+    work()
+    if torch.cuda.is_available():
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
