@@ -16,13 +16,19 @@ def timed_command(*words: object, **environment: str) -> tuple[float, float, str
     _, status, usage = os.wait4(job.pid, 0)
     if status:
         raise SystemExit(f"Failed: {words}")
-    return time.perf_counter() - started, usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20), output
+    return (
+        time.perf_counter() - started,
+        usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20),
+        output,
+    )
 
 
 def isolated(module: str, function: str, *arguments: object, **environment: str) -> tuple[object, float]:
     """What `module.function(*arguments)` returns, and the peak GiB."""
     script = f"import json, {module}; print(json.dumps({module}.{function}(*{arguments!r})))"
-    _, peak, output = timed_command(sys.executable, "-c", script, PYTHONPATH=os.path.dirname(os.path.abspath(__file__)), **environment)
+    _, peak, output = timed_command(
+        sys.executable, "-c", script, PYTHONPATH=os.path.dirname(os.path.abspath(__file__)), **environment
+    )
     return json.loads(output.splitlines()[-1]), peak
 
 

@@ -19,7 +19,9 @@ from opal.training.recipes import make_recipe
 def train(paths: list[str], classes: int, precision: str) -> float:
     """An epoch after the first, so its photos are already decoded, as in 29 of the recipe's 30."""
     recipe, indices = make_recipe("paper", precision=precision), list(range(len(paths)))
-    photos = opal.load_data(pd.DataFrame({"path": paths, "label": [index % 2 for index in indices]})).checked()
+    photos = opal.load_data(
+        pd.DataFrame({"path": paths, "label": [index % 2 for index in indices]})
+    ).checked()
     network = recipe.network(classes).to(processes().device).train()
     if network.backbone.mean.is_cuda:
         network.backbone.compile()  # as in a full-size run
@@ -36,7 +38,10 @@ def explain(paths: list[str], precision: str) -> list[float]:
     model = opal.fit(table, recipe="paper", epochs=1, precision=precision)
     with tempfile.TemporaryDirectory() as folder:
         write_report(model, paths[:13], folder)
-        return [len(paths) / seconds(work) for work in (lambda: model.explain(paths), lambda: write_report(model, paths, folder))]
+        return [
+            len(paths) / seconds(work)
+            for work in (lambda: model.explain(paths), lambda: write_report(model, paths, folder))
+        ]
 
 
 @torch.no_grad()

@@ -15,7 +15,9 @@ from torchvision import models, transforms
 from torchvision.transforms import functional as vision
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-TO_INPUT = transforms.Compose([transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))])
+TO_INPUT = transforms.Compose(
+    [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
+)
 
 
 class PlainOPAL(torch.nn.Module):
@@ -32,16 +34,33 @@ class PlainOPAL(torch.nn.Module):
 class Photos(torch.utils.data.Dataset):
     def __init__(self, paths: list[str]) -> None:
         self.paths = paths
-        geometric = [{"shear": (-27, 27, 0, 0)}, {"shear": (0, 0, -27, 27)}, {"translate": (0.07, 0)}, {"translate": (0, 0.07)}, {"degrees": 60}, {}]
-        photometric = [transforms.ColorJitter(**{name: most}) for name, most in [("brightness", 0.5), ("contrast", 0.5), ("saturation", 0.02)]]
-        photometric += [transforms.RandomAdjustSharpness(1.5, 1), transforms.RandomPosterize(random.randint(2, 8), 1)]
+        geometric = [
+            {"shear": (-27, 27, 0, 0)},
+            {"shear": (0, 0, -27, 27)},
+            {"translate": (0.07, 0)},
+            {"translate": (0, 0.07)},
+            {"degrees": 60},
+            {},
+        ]
+        photometric = [
+            transforms.ColorJitter(**{name: most})
+            for name, most in [("brightness", 0.5), ("contrast", 0.5), ("saturation", 0.02)]
+        ]
+        photometric += [
+            transforms.RandomAdjustSharpness(1.5, 1),
+            transforms.RandomPosterize(random.randint(2, 8), 1),
+        ]
         self.augment = transforms.Compose(
             [
                 transforms.Resize((232, 232)),
-                transforms.RandomChoice([transforms.RandomAffine(**{"degrees": 0} | each) for each in geometric]),
+                transforms.RandomChoice(
+                    [transforms.RandomAffine(**{"degrees": 0} | each) for each in geometric]
+                ),
                 transforms.RandomHorizontalFlip(),
                 transforms.RandomResizedCrop(228, (0.95, 1)),
-                transforms.RandomChoice([*photometric, vision.autocontrast, vision.equalize, Image.Image.copy]),
+                transforms.RandomChoice(
+                    [*photometric, vision.autocontrast, vision.equalize, Image.Image.copy]
+                ),
                 transforms.RandomCrop(224),
                 TO_INPUT,
             ]
@@ -59,7 +78,9 @@ def train(paths: list[str], classes: int, workers: int = 0) -> float:
     optimiser = torch.optim.Adam(model.parameters(), 1e-4)
 
     def epoch(paths):
-        for inputs, labels in torch.utils.data.DataLoader(Photos(paths), 64, shuffle=True, num_workers=workers):
+        for inputs, labels in torch.utils.data.DataLoader(
+            Photos(paths), 64, shuffle=True, num_workers=workers
+        ):
             optimiser.zero_grad()
             F.cross_entropy(model(inputs.to(DEVICE))[0], labels.to(DEVICE)).backward()
             optimiser.step()
@@ -75,9 +96,14 @@ def explain(paths: list[str], classes: int) -> float:
 
     def work(paths, folder):
         for start in range(0, len(paths), 64):
-            photos = [Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR) for path in paths[start : start + 64]]
+            photos = [
+                Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR)
+                for path in paths[start : start + 64]
+            ]
             logits, cells = model(torch.stack([TO_INPUT(photo) for photo in photos]).to(DEVICE))
-            for number, (photo, label, own) in enumerate(zip(photos, logits.argmax(1), cells.view(len(photos), -1, 5)), start):
+            for number, (photo, label, own) in enumerate(
+                zip(photos, logits.argmax(1), cells.view(len(photos), -1, 5)), start
+            ):
                 for y, x in (divmod(cell, 7) for cell in own[label].tolist()):
                     ImageDraw.Draw(photo).rectangle((32 * x, 32 * y, 32 * x + 32, 32 * y + 32), outline="red")
                 photo.save(f"{folder}/{number}.jpg")

@@ -9,14 +9,31 @@ from sklearn.metrics import roc_auc_score
 
 import opal
 
-COLUMNS = ["accuracy", "consistency", "stability", "parts_covered", "off_object", "purity", "spc", "ece", "unfamiliar"]
+COLUMNS = [
+    "accuracy",
+    "consistency",
+    "stability",
+    "parts_covered",
+    "off_object",
+    "purity",
+    "spc",
+    "ece",
+    "unfamiliar",
+]
 
 
 def over_seeds(title: str, data, seeds=range(3), faithfulness=False, **settings):
     models = [opal.fit(data, seed=seed, **settings) for seed in seeds]
     scores = pd.DataFrame([dict(opal.evaluate(model, data, faithfulness=faithfulness)) for model in models])
-    shown = [name for name in scores if name in COLUMNS or name.startswith(("sample_", "deletion", "insertion", "mirror"))]
-    print(f"\n{title}\n{scores[shown].agg(['mean', 'std']).round(3).to_string()}\n{[model.slot_names for model in models]}", flush=True)
+    shown = [
+        name
+        for name in scores
+        if name in COLUMNS or name.startswith(("sample_", "deletion", "insertion", "mirror"))
+    ]
+    print(
+        f"\n{title}\n{scores[shown].agg(['mean', 'std']).round(3).to_string()}\n{[model.slot_names for model in models]}",
+        flush=True,
+    )
     return models
 
 
@@ -26,17 +43,25 @@ def linear_probe(model, data) -> float:
     backbone, sets = model.network.backbone, []
     for split in ("train", "test"):
         feed = model.feed(data.split(split).checked())
-        inputs = (feed.inputs([(index, "plain") for index in chunk]) for chunk in feed.chunks(range(len(feed.labels))))
+        inputs = (
+            feed.inputs([(index, "plain") for index in chunk])
+            for chunk in feed.chunks(range(len(feed.labels)))
+        )
         with torch.autocast(feed.device.type, backbone.dtype, enabled=backbone.dtype != torch.float32):
             sets.append((torch.cat([backbone.body(each).float().cpu() for each in inputs]), feed.labels))
     return 100 * LogisticRegressionCV(Cs=[0.01, 0.1, 1, 10], max_iter=1000).fit(*sets[0]).score(*sets[1])
 
 
 def novelty(title: str, model, known, strangers) -> None:
-    largest = [model.feed(each).logits(model.network.head, range(len(each))).amax(1) for each in (known, strangers)]
+    largest = [
+        model.feed(each).logits(model.network.head, range(len(each))).amax(1) for each in (known, strangers)
+    ]
     area = roc_auc_score([1] * len(known) + [0] * len(strangers), torch.cat(largest))
     flagged = [f"{(each < model.threshold).float().mean():.0%}" for each in largest]
-    print(f"{title}: AUROC {area:.3f}; flags {flagged[0]} of known photos and {flagged[1]} of strangers", flush=True)
+    print(
+        f"{title}: AUROC {area:.3f}; flags {flagged[0]} of known photos and {flagged[1]} of strangers",
+        flush=True,
+    )
 
 
 def as_strangers(photos, model):
@@ -56,4 +81,11 @@ if __name__ == "__main__":
     over_seeds("fast, whole photos", birds)
     print(f"linear probe on pets: {linear_probe(over_seeds('fast, pets', pets)[0], pets):.1f}")
     for recipe in ("fast", "random-start"):
-        over_seeds(f"{recipe} on frozen ConvNeXt-Tiny", birds, [0], crop=True, recipe=recipe, backbone="convnext_tiny.fb_in1k")
+        over_seeds(
+            f"{recipe} on frozen ConvNeXt-Tiny",
+            birds,
+            [0],
+            crop=True,
+            recipe=recipe,
+            backbone="convnext_tiny.fb_in1k",
+        )

@@ -12,5 +12,7 @@ for precision in ("float32", "auto"):
     model.network.backbone.precision = precision
     whys = model.explain(list(tests.table.path), tests.boxes(model.recipe.crop))
     boxes[precision] = np.stack([why.of(label).boxes for why, label in zip(whys, tests.table.label)])
-    print(f"{model.network.backbone.dtype}: accuracy {np.mean([why.label for why in whys] == tests.table.label):.2%}")
+    print(
+        f"{model.network.backbone.dtype}: accuracy {np.mean([why.label for why in whys] == tests.table.label):.2%}"
+    )
 print(f"{(boxes['auto'] != boxes['float32']).any(-1).mean():.1%} of the true class's boxes move")

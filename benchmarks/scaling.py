@@ -25,7 +25,11 @@ def from_python(folder: str, size: int) -> dict[str, float]:
     times["explain up to 1,000"] = seconds(lambda: model.explain(paths))
     times["report on up to 1,000"] = seconds(lambda: write_report(model, paths, f"{folder}/report"))
     feed = model.feed(data.split("train").checked())
-    head = ProtoPoolHead(model.network.backbone.channels, len(model.classes)).to(feed.device).requires_grad_(False)
+    head = (
+        ProtoPoolHead(model.network.backbone.channels, len(model.classes))
+        .to(feed.device)
+        .requires_grad_(False)
+    )
     times["ProtoPool's push"] = seconds(lambda: head.push(lambda: feed.batches(range(len(feed.labels)))))
     return times
 
@@ -37,7 +41,13 @@ def measure(shape: tuple[int, int, int], size: int) -> dict[str, float]:
         commands = {
             "`opal train`, cached": ["train", data, "--out", f"{folder}/again", "--set", f"size={size}"],
             "`opal evaluate`, cached": ["evaluate", f"{folder}/run", data],
-            "`opal explain`, one photo": ["explain", f"{folder}/run", next(data.rglob("*.jpg")), "--out", f"{folder}/one"],
+            "`opal explain`, one photo": [
+                "explain",
+                f"{folder}/run",
+                next(data.rglob("*.jpg")),
+                "--out",
+                f"{folder}/one",
+            ],
         }
         for name, words in commands.items():
             times[name], used, _ = timed_command("opal", *words, OPAL_CACHE=folder)

@@ -60,7 +60,7 @@ def as_map(output: Tensor, channels: int, extra_tokens: int = 0) -> Tensor:
     "Whatever a backbone returns → B × D × H × W."
     if output.ndim == 3:
         side = math.isqrt(output.shape[1] - extra_tokens)
-        return output[:, -side * side :].unflatten(1, (side, side)).movedim(-1, 1)
+        return output[:, -side * side :].reshape(len(output), side, side, -1).movedim(-1, 1)
     if output.ndim != 4:
         raise OpalError("This backbone gives no spatial map.")
     return output.movedim(-1, 1) if output.shape[1] != channels and output.shape[-1] == channels else output

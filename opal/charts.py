@@ -87,7 +87,8 @@ def plot_embedding(scores: "Scores", panel: Axes | None = None) -> None:
         scores.embeddings.numpy()
     )
     for label in np.unique(labels):
-        panel.scatter(*places[labels == label].T, marker=f"${label}$", color=slot_colour(label), s=45, lw=0.4)
+        x, y = places[labels == label].T
+        panel.scatter(x, y, marker=f"${label}$", color=slot_colour(label), s=45, lw=0.4)
     panel.set(xticks=[], yticks=[], title="embedding")
 
 

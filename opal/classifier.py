@@ -8,6 +8,7 @@ __all__ = ['Boxes', 'Classifier', 'data_fingerprint', 'write_model', 'load']
 # %% ../nbs/library/19_classifier.ipynb #26953b14
 import io
 import itertools
+import json
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -153,7 +154,7 @@ class Classifier:
     ) -> Explanation: ...
     @overload
     def explain(
-        self, photo: Iterable[Source], box: Boxes | None = None, maps: bool = False
+        self, photo: list[Any], box: Boxes | None = None, maps: bool = False
     ) -> list[Explanation]: ...
     def explain(self, photo: Any, box: Any = None, maps: bool = False) -> Explanation | list[Explanation]:
         "Explain a path or a PIL image, cropped to `box` (x0, y0, x1, y1) if given. A list gives a list."
@@ -231,7 +232,7 @@ def load(run: str | Path) -> Classifier:
         network.load_state_dict(load_tensors(folder.path / "weights.safetensors")[0])
         if network.head.localizes:
             examples = Examples(**load_tensors(folder.path / "examples.safetensors")[0])
-        photos = pd.read_json(folder.path / "photos.json", dtype=False, convert_dates=False)
+        photos = pd.DataFrame(json.loads((folder.path / "photos.json").read_bytes()))
         return Classifier(
             network.to(processes().device),
             recipe,

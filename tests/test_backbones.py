@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from torchvision.transforms.v2 import functional as vision
 
 import opal
-from opal.backbones import Backbone
+from opal.backbones import Backbone, as_map
 from opal.data.augmentation import DRAWS, augment
 from opal.network import Network
 
@@ -35,23 +35,29 @@ def test_backbones_give_a_map(name, size, shape):
     ("name", "options"),
     [("convnext_atto.d2_in1k", {}), ("vit_small_patch14_dinov2.lvd142m", {"img_size": 70})],
 )
-@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-3), ("auto", 0.15)])
-def test_speed_ups_change_only_rounding(name, options, precision, tolerance, toy):
-    ours, plain = (
-        Backbone(name, 70, precision=precision),
-        timm.create_model(name, True, num_classes=0, **options).eval(),
-    )
+def test_speed_ups_change_only_rounding(name, options, toy):
+    ours = Backbone(name, 70, precision="float32")
+    plain = timm.create_model(name, True, num_classes=0, **options).eval()
     inputs = ours.normalise(torch.stack([toy.photo(index).pixels(70) for index in (0, 50)]))
-    mine, theirs = ours(inputs), plain.forward_features(inputs)
-    theirs = theirs if theirs.ndim == 4 else theirs[:, 1:].mT.reshape(mine.shape)
-    assert (mine - theirs).norm() < tolerance * theirs.norm()
-    for features in (mine, theirs):
+
+    def results(model, forward, bfloat16=False):
+        model.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            features = as_map(forward(inputs), ours.channels, extra_tokens=1).float()
         features[:, ::2].square().sum().backward()
-    mine, theirs = (
-        torch.cat([each.grad.flatten() for each in model.parameters() if each.grad is not None])
-        for model in (ours, plain)
-    )
-    assert (mine - theirs).norm() < tolerance * theirs.norm()
+        return features, torch.cat(
+            [each.grad.flatten() for each in model.parameters() if each.grad is not None]
+        )
+
+    def errors(*arguments):
+        return torch.stack(
+            [(each - true).norm() / true.norm() for each, true in zip(results(*arguments), exact)]
+        )
+
+    exact = results(plain, plain.forward_features)
+    assert errors(ours, ours).max() < 1e-3
+    ours.precision = "auto"
+    assert (errors(ours, ours) < 2 * errors(plain, plain.forward_features, True)).all()
 
 
 @pytest.fixture(scope="module")

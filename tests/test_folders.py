@@ -20,7 +20,7 @@ def contents(folder):
 
 
 def add_clutter(root):
-    photo = next(root.rglob("*.jpg"))
+    photo = next(root.rglob("*.[jJ][pP][gG]"))
     for parent in [root, photo.parent.parent, photo.parent]:
         for name in [".ipynb_checkpoints", "__MACOSX"]:
             (parent / name).mkdir(exist_ok=True)
@@ -62,7 +62,7 @@ def test_real_folders_read_like_the_clean_one(class_folders, tmp_path, spoil, un
 def test_a_messy_folder_trains_the_same_weights(class_folders, small):
     folder = class_folders(THREE)
     clean = opal.fit(folder, **small)
-    for spoil in (nest, add_clutter, rename):
+    for spoil in (nest, rename, add_clutter):
         spoil(folder)
     assert torch.equal(
         opal.fit(folder, **small).network.head.projection.weight, clean.network.head.projection.weight

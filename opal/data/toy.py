@@ -77,7 +77,7 @@ def _oval(
 # %% ../../nbs/course/01_toy_birds.ipynb #60cf6f20
 def _body(traits: pd.Series) -> list[Shape]:
     style = {part: STYLES[part].index(traits[part]) for part in STYLES}
-    feathers = [[0], [-0.3, 0.3], [-0.45, -0.15, 0.15, 0.45], [0.25, 0.5]][
+    feathers = [[0.0], [-0.3, 0.3], [-0.45, -0.15, 0.15, 0.45], [0.25, 0.5]][
         style["tail"]
     ]  # plain, forked, fanned, cocked
     shapes = [

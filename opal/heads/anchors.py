@@ -19,7 +19,7 @@ def anchors(num_classes: int, m: int) -> Tensor:
 # %% ../../nbs/course/02_anchors.ipynb #a808f6e7
 def slot_contributions(embedding: Tensor, m: int) -> Tensor:
     "B × K unit vectors → B × C × m. Summed over the slots, they are the cosine to each anchor."
-    return embedding.unflatten(1, (-1, m)) / math.sqrt(m)
+    return embedding.reshape(len(embedding), -1, m) / math.sqrt(m)
 
 
 def anchor_logits(scores: Tensor) -> Tensor:

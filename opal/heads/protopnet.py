@@ -107,7 +107,7 @@ def through_last_layer(slot_scores: Tensor, weight: Tensor) -> tuple[Tensor, Ten
 
 def foreign_weights(weight: Tensor) -> Tensor:
     "The L1 penalty on what classes take from other classes' slots."
-    return 1e-4 * (weight.abs().sum() - weight.unflatten(1, (len(weight), -1)).diagonal().abs().sum())
+    return 1e-4 * (weight.abs().sum() - weight.view(len(weight), len(weight), -1).diagonal().abs().sum())
 
 # %% ../../nbs/course/16_protopnet.ipynb #865b0add
 @register_head("protopnet")
