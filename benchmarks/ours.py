@@ -7,7 +7,7 @@ import torch
 from measuring import seconds
 
 import opal
-from opal.acceleration import photos_per_pass, processes
+from opal.acceleration import compiling_pays, photos_per_pass, processes
 from opal.backbones import Backbone
 from opal.messages import progress_bar
 from opal.report import write_report
@@ -23,8 +23,8 @@ def train(paths: list[str], classes: int, precision: str) -> float:
         pd.DataFrame({"path": paths, "label": [index % 2 for index in indices]})
     ).checked()
     network = recipe.network(classes).to(processes().device).train()
-    if network.backbone.mean.is_cuda:
-        network.backbone.compile()  # as in a full-size run
+    if compiling_pays(processes().device, 30 * 4800):  # as in a run on all of CUB
+        network.backbone.compile()
     feed = Feed(network, photos, photos.classes, recipe)
     optimiser, bar = prepare_stage(network.head.stages(1)[0], network, feed), progress_bar("", 0)
     feed.pixels(indices, 232)
@@ -47,6 +47,6 @@ def explain(paths: list[str], precision: str) -> list[float]:
 @torch.no_grad()
 def dinov2(count: int) -> float:
     backbone = Backbone("vit_small_patch14_dinov2", pretrained=False).to(device := processes().device)
-    batches = torch.randn(count, 3, 224, 224, device=device).split(photos_per_pass(device))
+    batches = torch.randn(count, 3, 224, 224, device=device).split(photos_per_pass(device, 64))
     backbone(batches[0])
     return count / seconds(lambda: [backbone(batch) for batch in batches])

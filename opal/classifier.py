@@ -93,7 +93,9 @@ class Classifier:
             return replace(photo, image=fitted(photo.image, PHOTO_SIDE)), photo.pixels(self.recipe.size)
 
         backbone, stream = self.network.backbone, in_threads(reduce, photos)
-        while some := list(itertools.islice(stream, photos_per_pass(backbone.mean.device))):
+        while some := list(
+            itertools.islice(stream, photos_per_pass(backbone.mean.device, self.recipe.batch_size))
+        ):
             inputs = backbone.normalise(torch.stack([pixels for _, pixels in some]))
             yield [photo for photo, _ in some], self.network(inputs, maps=maps)
 

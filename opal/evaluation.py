@@ -28,15 +28,18 @@ from .training.feed import Feed, own_share
 def photos_to_score(model: Classifier, data: Data, split: str | None = None) -> ImageSet:
     photos = load_data(data)
     split = split or ("test" if "test" in set(photos.table.split) else None)
-    photos = photos.split(split) if split else photos
+    own_split = split is not None and len(photos.split(split)) > 0
+    photos = photos.split(split) if split and own_split else photos
     photos.labels(model.classes)
-    if not len(photos):
-        raise OpalError(f"This data has no {split} split.")
     photos = photos.checked()
-    photos = photos if split else photos.where(~photos.table.hash.isin(model.seen))
+    if not own_split:  # go by what the run recorded
+        recorded = photos.table.hash.isin(model.photos.hash[model.photos.split == split])
+        photos = photos.where(recorded if split else ~photos.table.hash.isin(model.seen))
+    if not len(photos) and split:
+        raise OpalError(f"Neither this data nor the run has a {split} split of these photos.")
     if not len(photos):
         raise OpalError(
-            'The model was fitted or validated on all of these photos. Add a test folder, or choose the split "val".'
+            "The model was fitted or validated on all of these photos. Give it new ones, or name a split."
         )
     return photos.where(photos.table.sort_values(["label", "hash"]).index)
 
@@ -124,7 +127,7 @@ def evaluate(
     )
 
     probabilities, slot_parts = model.probabilities(record["logits"]), None
-    scores: dict[str, float] = {"photos": len(photos)}
+    scores: dict[str, float] = {"photos": len(photos), "cropped": model.recipe.crop and photos.has_boxes}
     if seen := int(photos.table.hash.isin(model.seen).sum()):
         scores["photos_seen"] = seen
         note(

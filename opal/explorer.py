@@ -16,9 +16,10 @@ from PIL import Image
 
 from .classifier import Classifier
 from .data.loading import Data, load_data
+from .evaluation import photos_to_score
 from .explaining.drawing import caption, column, row
 from .explaining.explanation import Drawn, Explanation
-from .messages import OpalError
+from .messages import OpalError, note
 
 # %% ../nbs/library/25_explorer.ipynb #6750f1af
 LOW_CONFIDENCE = 0.7
@@ -30,11 +31,15 @@ FILTERS = {
 
 
 def _predictions(model: Classifier, data: Data | None) -> pd.DataFrame:
-    "The test photos of `data`, or all of them if it has no test split."
+    "Of the photos that `evaluate` would score or, if the model has seen them all, of those."
     if data is None:
         return pd.DataFrame(columns=["path", "label", "box", "predicted", "confidence"])
-    photos = load_data(data)
-    photos = (photos.split("test") if "test" in set(photos.table.split) else photos).checked()
+    photos = load_data(data).checked()
+    if set(photos.table.hash) <= model.seen:
+        note("The model was fitted or validated on all of these photos, so it will look better than it is.")
+    else:
+        photos = photos_to_score(model, photos)
+    photos = photos.where(photos.table.sort_values("path").index)
     logits = model.feed(photos).logits(model.network.head, range(len(photos)))
     confidence, predicted = model.probabilities(logits).max(1)
     boxes = pd.Series(photos.boxes(model.recipe.crop), dtype=object)

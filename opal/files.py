@@ -10,6 +10,7 @@ import hashlib
 import json
 import os
 import uuid
+from contextlib import suppress
 from importlib.resources import files
 from pathlib import Path
 
@@ -44,7 +45,8 @@ def write_file(path: Path, content: bytes | str, durable: bool = True) -> None:
             f"Could not write {path}: {error.strerror}. What was saved before is intact."
         ) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 # %% ../nbs/library/02_files.ipynb #ea59fdb7
 def write_csv(path: Path, table: pd.DataFrame) -> None:

@@ -17,7 +17,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .acceleration import gathered, processes
+from .acceleration import compiling_pays, gathered, processes
 from .classifier import Classifier, data_fingerprint, load, write_model
 from .data.image_set import ImageSet
 from .data.loading import Data, load_data
@@ -99,8 +99,8 @@ def _train_classifier(photos: ImageSet, recipe: Recipe, folder: Path | None) -> 
     training, validation = (table.index[table.split == name].tolist() for name in ("train", "val"))
     torch.manual_seed(recipe.seed)
     network = recipe.network(len(classes)).to(processes().device)
-    if network.backbone.mean.is_cuda and not recipe.frozen and recipe.epochs * len(training) >= 100_000:
-        network.backbone.compile()  # a minute of compiling pays only on a long run
+    if not recipe.frozen and compiling_pays(processes().device, recipe.epochs * len(training)):
+        network.backbone.compile()
     feed = Feed(network, photos, classes, recipe)
     _read_features(feed, training)
     history = train(
@@ -155,7 +155,8 @@ def fit(
     leads, finished = processes().is_main_process, False
     with ExitStack() as held, torch.random.fork_rng(devices=[]):
         if run and leads:
-            held.enter_context(run.locked())
+            if not run.is_finished():  # a finished run is only read
+                held.enter_context(run.locked())
             finished = run.begin(asdict(recipe), data_fingerprint(split_record(photos, recipe.crop)))
         if run and gathered(finished)[0]:
             model = load(run.path)

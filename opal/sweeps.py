@@ -137,15 +137,18 @@ class Sweep:
             self.data.boxes(self.crop),
             marks,
         )
-        rows = []
-        for job in jobs:
-            path = job.folder / f"scores-{scored_on}.json"
-            if path.exists():
-                rows.append({"variant": job.name} | json.loads(path.read_text()))
-            elif job in jobs[self.shard]:
-                rows.append({"variant": job.name} | (facts := _facts(self.model(job), self.data)))
+        paths = [job.folder / f"scores-{scored_on}.json" for job in jobs]
+        for job, path in list(zip(jobs, paths))[self.shard]:
+            if not path.exists():
+                facts = _facts(self.model(job), self.data)
                 if processes().is_main_process:
                     write_file(path, json.dumps(facts))
+                processes().wait_for_everyone()
+        rows = [
+            {"variant": job.name} | json.loads(path.read_text())
+            for job, path in zip(jobs, paths)
+            if path.exists()
+        ]
         if len(rows) < len(jobs):
             note(
                 f"{len(jobs) - len(rows)} runs of other shards are not here yet, so the table is incomplete."

@@ -69,7 +69,7 @@ def test_explaining_folders(command, class_folders, tmp_path, toy):
         status, _, error = command("explain", tmp_path / "run", photos, "--out", photos / "report")
         table = pd.read_csv(photos / "report/predictions.csv")
         assert status == 2 and "broken.jpg" in error
-        assert len(table) == len(list((photos / "report/pictures").iterdir())) == 8
+        assert len(table) == len(list(photos.glob("report/pictures/*.jpg"))) == 8
     assert set(table.label) == {"'=1+1", "<script>"} and set(table.slot2_name) == {"'@beak"}
     assert str(tmp_path) not in (photos / "report/report.html").read_text()
 

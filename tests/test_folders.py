@@ -11,6 +11,7 @@ from PIL import Image
 import opal
 from opal.data.image_set import ImageSet
 from opal.data.splits import plan_splits
+from opal.report import write_report
 
 THREE = {"jay": 6, "owl": 6, "wren": 6}
 
@@ -175,3 +176,12 @@ def test_our_splits_never_leak_and_ignore_order(rows, folds, random):
         assert set(table.label[(table.split == "train") & (table.fold != fold)]) == set(table.label)
     random.shuffle(rows)
     assert plan().equals(table)
+
+
+def test_a_run_and_a_report_among_the_photos_are_not_classes(class_folders, small):
+    folder = class_folders(THREE)
+    model = opal.fit(folder, folder / "run", "random-start", **small)
+    write_report(model, folder, folder / "report")
+    assert opal.load_data(folder).classes == list(THREE)
+    counts = [opal.evaluate(model, folder, split)["photos"] for split in ("train", "val", "test", None)]
+    assert counts == [12, 3, 3, 3] and len(model.explore(folder).photos) == 3

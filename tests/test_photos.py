@@ -1,4 +1,5 @@
 import shutil
+import struct
 
 import numpy as np
 import pytest
@@ -81,3 +82,12 @@ def test_the_pixel_limit_is_checked_on_the_header(tmp_path, size):
     (tmp_path / "vast.ppm").write_bytes(b"P6 " + size + b" 255\n")
     with pytest.raises(opal.OpalError, match="vast.ppm.*200 megapixels"):
         open_photo(tmp_path / "vast.ppm")
+
+
+def test_a_mistyped_exif_tag_does_not_spoil_the_photo(bird, tmp_path):
+    tags = struct.pack("<HHII", 0x0112, 3, 1, 6) + struct.pack(
+        "<HHI4s", 0x0128, 2, 2, b"2"
+    )  # a unit given as text
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 2) + tags + bytes(4)
+    bird.transpose(Image.ROTATE_90).save(tmp_path / "odd.jpg", exif=exif)
+    assert difference(tmp_path / "odd.jpg", bird) < 4

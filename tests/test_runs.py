@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 import torch
@@ -24,6 +25,7 @@ def assert_same_weights(first, second, tolerance=0):
     torch.testing.assert_close(weights(first), weights(second), atol=tolerance, rtol=0)
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="GPU kernels are not deterministic")
 def test_a_killed_run_resumes_to_the_same_weights(tmp_path, small):
     settings = {"recipe": "paper", "epochs": 4, "batch_size": 16, **small}
     job = subprocess.Popen(
@@ -137,6 +139,7 @@ def test_a_diverging_loss_stops(small):
         opal.fit("toy", recipe="paper", head="linear", backbone_rate=1e20, batch_size=8, epochs=2, **small)
 
 
+@pytest.mark.skipif(torch.cuda.is_available(), reason="compares runs on the CPU")
 def test_two_processes_agree_with_one(toy, tmp_path):
     # A backbone with no batch statistics or stochastic depth, and a last batch of one photo.
     settings = {
@@ -169,3 +172,17 @@ def test_two_processes_agree_with_one(toy, tmp_path):
         assert scores["photos"] == 47 and scores == pytest.approx(
             opal.evaluate(two, toy.where(range(119))), abs=1e-3
         )
+
+
+def test_a_compiled_backbone_trains_and_saves_like_an_eager_one(tmp_path, monkeypatch):
+    # The path that a long CUDA run takes, with the graph run by PyTorch in place of Triton.
+    settings = {"recipe": "paper", "backbone": "test_vit", "pretrained": False, "size": 32, "epochs": 1}
+    settings |= {"precision": "float32", "batch_size": 12}
+    eager, graphs = opal.fit("toy", **settings), []
+    monkeypatch.setattr("opal.fitting.compiling_pays", lambda *_: True)
+    monkeypatch.setattr(
+        torch, "compile", partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
+    )
+    opal.fit("toy", tmp_path, **settings)
+    assert graphs
+    torch.testing.assert_close(opal.load(tmp_path).network.state_dict(), eager.network.state_dict())

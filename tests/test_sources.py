@@ -120,3 +120,10 @@ def test_a_dead_download_says_where_to_put_the_data(served_cub, name, advice):
     served_cub.unlink()
     with pytest.raises(opal.OpalError, match=advice):
         opal.load_data(name)
+
+
+def test_keypoints_may_be_missing_but_not_misshapen():
+    table = pd.DataFrame({"path": ["a", "b"], "label": "jay", "keypoints": [None, [[1, 2], [3, 4]]]})
+    assert np.isnan(opal.load_data(table).table.keypoints[0]).all()
+    with pytest.raises(opal.OpalError, match="Row 1"):
+        opal.load_data(table.assign(keypoints=[None, [[1, 2, 1], [3, 4, 1]]]))

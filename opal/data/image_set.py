@@ -143,6 +143,17 @@ def _splits(table: pd.DataFrame) -> pd.Series:
     return names.map(SPLIT_SPELLINGS)
 
 
+def _keypoints(column: pd.Series, parts: int) -> list[Any]:
+    "An array for each photo, all NaN where the photo has none."
+    given = {row: np.array(value, dtype=float) for row, value in column.dropna().items()}
+    parts = parts or max((len(each) for each in given.values() if each.ndim), default=0)
+    if wrong := [row for row, each in given.items() if each.shape != (parts, 2)]:
+        raise OpalError(
+            f"Keypoints must be {parts} × (x, y), NaN where hidden. Row {wrong[0]} has the shape {given[wrong[0]].shape}."
+        )
+    return [given.get(row, np.full((parts, 2), np.nan)) for row in column.index]
+
+
 def from_table(table: pd.DataFrame, part_names: Sequence[str] = ()) -> ImageSet:
     table = table.rename(columns=lambda name: str(name).strip().lower()).reset_index(drop=True)
     needed = ["path", "label"] + (BOX_COLUMNS if set(BOX_COLUMNS) & set(table) else [])
@@ -158,6 +169,7 @@ def from_table(table: pd.DataFrame, part_names: Sequence[str] = ()) -> ImageSet:
         label=[unicodedata.normalize("NFC", str(label)).strip() for label in table.label],
         split=_splits(table) if "split" in table else "",
     )
-    if "keypoints" in table and not part_names:
-        part_names = [f"part {number}" for number in range(len(table.keypoints[0]))]
+    if "keypoints" in table:
+        table = table.assign(keypoints=_keypoints(table.keypoints, len(part_names)))
+        part_names = part_names or [f"part {number}" for number in range(len(table.keypoints[0]))]
     return ImageSet(table, tuple(part_names))

@@ -21,7 +21,7 @@ from typing import TypeAlias, TypeVar
 import numpy as np
 import pillow_heif
 import torch
-from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, UnidentifiedImageError
 from torch import Tensor
 
 from ..messages import OpalError
@@ -87,24 +87,34 @@ class Photo:
         return hashlib.sha256(repr(self.size).encode() + self.image.tobytes()).hexdigest()[:32]
 
 # %% ../../nbs/library/03_photos.ipynb #c3a41150
+_TURNS = {  # by EXIF orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
 def _decode(image: Image.Image, box: Sequence[float] | None, may_reduce: bool) -> Photo:
     if image.width * image.height >= MAX_PIXELS:
         raise Image.DecompressionBombError
     if image.format == "TIFF":
         image.load()  # Pillow turns a TIFF upright as it loads
-    sideways = image.getexif().get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-    size = (image.height, image.width) if sideways else image.size
+    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
+    size = (image.height, image.width) if orientation in (5, 6, 7, 8) else image.size
     x0, y0, x1, y1 = region = region_of(size, box)
     shrink = min(x1 - x0, y1 - y0) / DECODED_SIDE
     if may_reduce and shrink >= 2:
         image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
-    upright = as_rgb(ImageOps.exif_transpose(image))
+    # Not ImageOps.exif_transpose: it rewrites the metadata too, and fails on a mistyped tag.
+    upright = as_rgb(image.transpose(_TURNS[orientation]) if orientation in _TURNS else image)
     scale = upright.width / size[0]
-    return Photo(
-        upright if box is None else upright.crop((x0 * scale, y0 * scale, x1 * scale, y1 * scale)),
-        size,
-        region,
-    )
+    part = upright if box is None else upright.crop((x0 * scale, y0 * scale, x1 * scale, y1 * scale))
+    factor = min(part.size) // DECODED_SIDE
+    return Photo(part.reduce(factor) if factor > 1 else part, size, region)
 
 
 def open_photo(source: Source, box: Sequence[float] | None = None) -> Photo:

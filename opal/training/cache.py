@@ -62,8 +62,9 @@ class FeatureCache:
 
     def get(self, key: str) -> Tensor | None:
         path = self.folder / f"{key}.safetensors"
+        with suppress(OSError):
+            os.utime(path)  # marks it as recently used
         try:
-            os.utime(path)
             return safetensors.torch.load(path.read_bytes())["features"]
         except (OSError, SafetensorError):
             return None

@@ -116,7 +116,7 @@ class Feed:
         return (self.memory if self.recipe.frozen else Memory(0)).stack(keys, compute).movedim(-1, 1)
 
     def chunks(self, indices: Sequence[int], title: str = "") -> Iterator[list[int]]:
-        size = photos_per_pass(self.device)
+        size = photos_per_pass(self.device, self.recipe.batch_size)
         chunks = [list(indices[start : start + size]) for start in range(0, len(indices), size)]
         return progress(chunks, title, len(chunks)) if title else iter(chunks)
 

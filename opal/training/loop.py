@@ -53,7 +53,7 @@ def accumulate_gradients(model: nn.Module, feed: Feed, batch: Batch) -> Tensor:
     head, totals = head_of(model), torch.zeros(2, device=feed.device)
     rows = own_share(range(len(batch.indices)))
     couples_photos = any(isinstance(layer, nn.BatchNorm2d) and layer.training for layer in model.modules())
-    size = len(batch.indices) if couples_photos else photos_per_pass(feed.device)
+    size = len(batch.indices) if couples_photos else photos_per_pass(feed.device, len(batch.indices))
     for part in (rows[start : start + size] for start in range(0, len(rows), size)):
         sources = [(batch.purity, part)] + [(1 - batch.purity, [row - 1 for row in part])] * (
             batch.purity < 1

@@ -138,7 +138,11 @@ def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:
         settings = ({"augment": "none"} if frozen else {"folds": 0}) | settings
     options = (recipe.options if head == recipe.head else {}) | settings.pop("options", {})
     options |= {name: settings.pop(name) for name in list(settings) if name not in general}
-    options = {
-        name: value for name, value in options.items() if name not in accepted or value != accepted[name]
+    defaults = {
+        name: value
+        for name, value in accepted.items()
+        if name != "m" and isinstance(value, int | float | str)
     }
-    return replace(recipe, options=options, **settings)
+    return replace(
+        recipe, options=defaults | options, **settings
+    )  # so that a saved run does not depend on defaults

@@ -77,6 +77,9 @@ class RunFolder:
         except (OSError, ValueError, KeyError, TypeError) as error:
             raise OpalError(f"{self.path / 'run.json'} is damaged ({error!r}).") from error
 
+    def is_finished(self) -> bool:
+        return (self.path / "run.json").is_file() and bool(self.read()["finished"])
+
     def write(self, record: Mapping[str, Any]) -> None:
         write_file(self.path / "run.json", json.dumps(record, indent=2, ensure_ascii=False))
 
@@ -117,7 +120,7 @@ class RunFolder:
             raise OpalError(
                 f"{self.path} holds a run with {difference}. Choose another folder, or delete that one."
             )
-        for leftover in self.path.glob(".*.partial"):
+        for leftover in [] if record["finished"] else self.path.glob(".*.partial"):
             leftover.unlink()
         return bool(record["finished"])
 
