@@ -80,12 +80,12 @@ if __name__ == "__main__":
     over_seeds("each position's mean removed", birds, [0], crop=True, faithfulness=True, neck="smooth-local")
     over_seeds("fast, whole photos", birds)
     print(f"linear probe on pets: {linear_probe(over_seeds('fast, pets', pets)[0], pets):.1f}")
-    for recipe in ("fast", "random-start"):
+    for settings in ({"head": "opal-parts"}, {"recipe": "random-start"}, {}):
         over_seeds(
-            f"{recipe} on frozen ConvNeXt-Tiny",
+            f"frozen ConvNeXt-Tiny, {settings}",
             birds,
             [0],
             crop=True,
-            recipe=recipe,
             backbone="convnext_tiny.fb_in1k",
+            **settings,
         )

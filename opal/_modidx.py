@@ -536,6 +536,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                     'opal.training.loop.agree': ('course/training.html#agree', 'opal/training/loop.py'),
                                     'opal.training.loop.epoch_batches': ('course/training.html#epoch_batches', 'opal/training/loop.py'),
                                     'opal.training.loop.head_of': ('course/training.html#head_of', 'opal/training/loop.py'),
+                                    'opal.training.loop.pass_loss': ('course/training.html#pass_loss', 'opal/training/loop.py'),
                                     'opal.training.loop.prepare_stage': ('course/training.html#prepare_stage', 'opal/training/loop.py'),
                                     'opal.training.loop.run_before': ('course/training.html#run_before', 'opal/training/loop.py'),
                                     'opal.training.loop.sum_over_processes': ( 'course/training.html#sum_over_processes',

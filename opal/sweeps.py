@@ -28,7 +28,7 @@ from .messages import OpalError, note, require_choice
 from .training.recipes import Recipe, make_recipe
 
 # %% ../nbs/library/27_sweeps.ipynb #3e4b56f2
-_FROZEN = {"frozen": True, "augment": "none", "learning_rate": 1e-3, "logit_scale": 10.0}
+_FROZEN = {"frozen": True, "augment": "none", "learning_rate": 1e-3}
 SCALES: dict[str, dict[str, Any]] = {
     "smoke": _FROZEN | {"backbone": "convnext_atto.d2_in1k", "size": 128, "epochs": 3, "batch_size": 8},
     "cpu": _FROZEN | {"backbone": "convnext_tiny.fb_in1k", "epochs": 15},

@@ -30,20 +30,13 @@ class PoolHead(PrototypeHead):
     last: nn.Parameter
 
     def __init__(
-        self,
-        in_channels: int,
-        num_classes: int,
-        m: int,
-        pool: int,
-        depth: int,
-        last_epochs: int,
-        last_rate: float,
+        self, in_channels: int, num_classes: int, m: int, pool: int, depth: int, last_epochs: int
     ) -> None:
         pool = pool or max(num_classes, 2 * m)
         if pool < m:
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
         super().__init__(num_classes, m, nn.Linear(in_channels, depth), pool, depth)
-        self.last_epochs, self.last_rate = last_epochs, last_rate
+        self.last_epochs = last_epochs
 
     def first_owners(self) -> Tensor:
         "C × M: 1 where a prototype starts as the class's mean patch."
@@ -66,7 +59,7 @@ class PoolHead(PrototypeHead):
         return [
             Stage("warm", warm, moving, trains_backbone=False, before=self.start, may_keep=False),
             Stage("joint", epochs - warm, moving, may_keep=False),
-            Stage("last layer", self.last_epochs, [self.last], False, self.last_rate, before=self.push),
+            Stage("last layer", self.last_epochs, [self.last], trains_backbone=False, before=self.push),
         ]
 
 # %% ../../nbs/course/17_protopool.ipynb #089ac7cb
@@ -81,9 +74,8 @@ class ProtoPoolHead(PoolHead):
         depth: int = 128,
         sharpness: float = 100.0,
         last_epochs: int = 5,
-        last_rate: float = 1.0,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, last_rate)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs)
         preferences = torch.randn(num_classes, m, len(self.prototypes))
         preferences[:, 0] += 20 * self.first_owners()
         self.preferences = nn.Parameter(preferences / sharpness)
@@ -127,9 +119,8 @@ class SlotFreePoolHead(PoolHead):
         pool: int = 0,
         depth: int = 128,
         last_epochs: int = 5,
-        last_rate: float = 1.0,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, last_rate)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs)
         self.last = nn.Parameter(
             0.05 * (self.first_owners() + torch.rand(num_classes, len(self.prototypes)) ** 4)
         )

@@ -123,7 +123,14 @@ def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:
     }
     if not isinstance(recipe, Recipe):
         require_choice("recipe", recipe, RECIPES)
-        recipe = Recipe(**RECIPES[recipe])
+        named = RECIPES[recipe]
+        if (
+            recipe == "fast"
+            and "head" not in settings
+            and "dinov2" not in str(settings.get("backbone", named["backbone"]))
+        ):
+            named = RECIPES["random-start"] | {"folds": named["folds"]}
+        recipe = Recipe(**named)
     head, frozen = settings.get("head", recipe.head), settings.get("frozen", recipe.frozen)
     accepted, general = head_settings(head), [each.name for each in fields(Recipe)]
     for name in settings:
