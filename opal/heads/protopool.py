@@ -12,8 +12,15 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .evidence import Evidence, Stage, TrainingPhotos, register_head
-from .protopnet import PrototypeHead, foreign_weights, own_slots, similarity, through_last_layer
+from .evidence import Evidence, Stage, register_head
+from opal.heads.protopnet import (
+    PrototypeHead,
+    foreign_weights,
+    own_slots,
+    similarity,
+    through_last_layer,
+    widened,
+)
 from ..messages import OpalError
 
 # %% ../../nbs/course/17_protopool.ipynb #02f1c1ec
@@ -35,24 +42,11 @@ class PoolHead(PrototypeHead):
         pool = pool or max(num_classes, 2 * m)
         if pool < m:
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
-        super().__init__(num_classes, m, nn.Linear(in_channels, depth), pool, depth)
+        super().__init__(num_classes, m, widened(nn.Linear(in_channels, depth), 3), pool, depth)
         self.last_epochs = last_epochs
 
     def first_owners(self) -> Tensor:
-        "C × M: 1 where a prototype starts as the class's mean patch."
         return F.one_hot(torch.arange(len(self.prototypes)) % self.num_classes, self.num_classes).T.float()
-
-    def start(self, photos: TrainingPhotos) -> None:
-        self.measure_input(photos)
-        self.input_scale.mul_(0.2)
-        self.add_on.get_parameter("weight").mul_(3)
-        means, labels = map(
-            torch.cat, zip(*((self.patches(each).mean((1, 2)), own) for each, own in photos()))
-        )
-        members = self.first_owners().to(means)[labels].T  # M × photos
-        self.prototypes.copy_(
-            members @ means / members.sum(1, keepdim=True) + 0.01 * torch.randn_like(self.prototypes)
-        )
 
     def stages(self, epochs: int) -> list[Stage]:
         moving, warm = list(self.parameters()), min(10, (epochs + 1) // 2)

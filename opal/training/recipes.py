@@ -111,7 +111,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "linear": _FROZEN | {"head": "linear", "epochs": 20, "learning_rate": 1e-1},
     "protopnet": _RIVAL | {"head": "protopnet", "logit_scale": 0.5},
     "protopool": _RIVAL | {"head": "protopool", "logit_scale": 10.0},
-    "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 20.0},
+    "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
 }
 
 # %% ../../nbs/library/11_recipes.ipynb #ba26b484
