@@ -47,8 +47,9 @@ outputs: $(READY)  ## Refresh the outputs that are committed with the notebooks:
 	nbdev-clean
 
 docs: $(READY)  ## README.md and the site in _docs/; needs quarto
-	nbdev-readme
 	nbdev-docs
+	nbdev-readme
+	perl -pi -e 's{\]\((?:\./)?((?:course|manual)/\w+)\.(?:html|ipynb)\)}{](nbs/$$1.ipynb)}g' README.md
 
 reproduce: $(READY)  ## One table: make reproduce NOTEBOOK=ablation SCALE=paper DATASET=cub CROP=True
 	mkdir -p "$(OUT)"

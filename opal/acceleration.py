@@ -6,7 +6,7 @@
 __all__ = ['processes', 'gathered', 'native_bfloat16', 'photos_per_pass', 'compiling_pays', 'keep_freed_memory', 'DepthwiseConv',
            'CentredKeys', 'accelerate_layers']
 
-# %% ../nbs/library/10_acceleration.ipynb #bfcce814
+# %% ../nbs/library/10_acceleration.ipynb #44fcae6f
 import ctypes
 import platform
 from functools import cache
@@ -17,7 +17,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# %% ../nbs/library/10_acceleration.ipynb #5a861ddf
+# %% ../nbs/library/10_acceleration.ipynb #e1652f23
 def processes() -> Any:
     "accelerate's view of this process: its `device`, its rank, and ways to talk to the others."
     from accelerate import PartialState
@@ -52,7 +52,7 @@ def compiling_pays(device: torch.device, photos_to_train_on: int) -> bool:
     "It takes about a minute, gains nothing on a CPU, and needs Triton. TORCH_COMPILE_DISABLE=1 turns it off."
     return device.type == "cuda" and photos_to_train_on >= 100_000 and find_spec("triton") is not None
 
-# %% ../nbs/library/10_acceleration.ipynb #109482d0
+# %% ../nbs/library/10_acceleration.ipynb #f2f5461b
 @cache
 def keep_freed_memory() -> None:
     if platform.libc_ver()[0] == "glibc":
@@ -60,7 +60,7 @@ def keep_freed_memory() -> None:
         ctypes.CDLL(None).mallopt(trim_threshold, 2**30)
         ctypes.CDLL(None).mallopt(mmap_threshold, 2**25)
 
-# %% ../nbs/library/10_acceleration.ipynb #31042b1d
+# %% ../nbs/library/10_acceleration.ipynb #5e6bb734
 class _Depthwise(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, inputs: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
@@ -86,7 +86,7 @@ class DepthwiseConv(nn.Conv2d):
         output: Tensor = _Depthwise.apply(input.to(dtype), self.weight.to(dtype), self.bias.to(dtype))
         return output
 
-# %% ../nbs/library/10_acceleration.ipynb #ca188787
+# %% ../nbs/library/10_acceleration.ipynb #a4a1a9a2
 class CentredKeys(nn.Module):
     def forward(self, keys: Tensor) -> Tensor:
         return keys - keys.mean(-2, keepdim=True)  # B × heads × tokens × depth

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PAPER_BACKBONES', 'as_map', 'Backbone']
 
-# %% ../nbs/course/06_backbones.ipynb #59f70c65
+# %% ../nbs/course/06_backbones.ipynb #72b2b319
 import math
 from typing import Any
 
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from .acceleration import accelerate_layers, native_bfloat16
 from .messages import OpalError, require_choice
 
-# %% ../nbs/course/06_backbones.ipynb #85caf830
+# %% ../nbs/course/06_backbones.ipynb #8c83658e
 PAPER_BACKBONES = [
     f"torchvision/{name}"
     for name in [
@@ -55,7 +55,7 @@ def _from_timm(name: str, size: int, pretrained: bool) -> tuple[nn.Module, dict[
     model: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     return model, model.pretrained_cfg
 
-# %% ../nbs/course/06_backbones.ipynb #9d884b21
+# %% ../nbs/course/06_backbones.ipynb #086f58c3
 def as_map(output: Tensor, channels: int, extra_tokens: int = 0) -> Tensor:
     "Whatever a backbone returns → B × D × H × W."
     if output.ndim == 3:
@@ -65,7 +65,7 @@ def as_map(output: Tensor, channels: int, extra_tokens: int = 0) -> Tensor:
         raise OpalError("This backbone gives no spatial map.")
     return output.movedim(-1, 1) if output.shape[1] != channels and output.shape[-1] == channels else output
 
-# %% ../nbs/course/06_backbones.ipynb #05987133
+# %% ../nbs/course/06_backbones.ipynb #ff8fc986
 class Backbone(nn.Module):
     "Normalised pixels (B × 3 × size × size) → features (B × `channels` × `grid`)."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BLUE', 'ORANGE', 'plot_history', 'plot_confusion', 'plot_reliability', 'plot_embedding', 'plot_slot_parts']
 
-# %% ../nbs/library/18_charts.ipynb #ea115664
+# %% ../nbs/library/18_charts.ipynb #5ae9aa66
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from matplotlib.ticker import MaxNLocator
 if TYPE_CHECKING:
     from opal.metrics.scores import Scores
 
-# %% ../nbs/library/18_charts.ipynb #7eedfcef
+# %% ../nbs/library/18_charts.ipynb #0ff9efb3
 BLUE, ORANGE = "#0072b2", "#d55e00"
 
 
@@ -41,7 +41,7 @@ def plot_history(history: pd.DataFrame) -> Any:
     canvas.draw()
     return Image.fromarray(np.asarray(canvas.buffer_rgba())[..., :3])
 
-# %% ../nbs/library/18_charts.ipynb #c262a023
+# %% ../nbs/library/18_charts.ipynb #5abf007f
 def _panel(panel: Axes | None, width: float = 5, height: float = 4) -> Axes:
     import matplotlib.pyplot as plt
 

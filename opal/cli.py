@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'DataArgument', 'RunArgument', 'train', 'evaluate', 'explain', 'name', 'clear_features', 'main']
 
-# %% ../nbs/library/26_cli.ipynb #94954f29
+# %% ../nbs/library/26_cli.ipynb #5d666f76
 import json
 import sys
 import warnings
@@ -18,7 +18,7 @@ from typer import Argument, Option
 
 from .messages import OpalError, note
 
-# %% ../nbs/library/26_cli.ipynb #1f6001b2
+# %% ../nbs/library/26_cli.ipynb #10b5a12d
 app = typer.Typer(
     help="Train image classifiers that show the regions they used.",
     add_completion=False,
@@ -41,7 +41,7 @@ def _value(text: str) -> Any:
         return json.loads(text.lower())  # a number, true or false
     return text
 
-# %% ../nbs/library/26_cli.ipynb #10b5a12d
+# %% ../nbs/library/26_cli.ipynb #62b90817
 @app.command()
 def train(
     data: DataArgument,
@@ -91,7 +91,7 @@ def evaluate(
                 f"\nHit rate of each slot on each part, %\n{scores.slot_parts.round().astype(int).T.to_string()}"
             )
 
-# %% ../nbs/library/26_cli.ipynb #62b90817
+# %% ../nbs/library/26_cli.ipynb #6d2c8cc5
 @app.command()
 def explain(
     run: RunArgument,
@@ -124,7 +124,7 @@ def clear_features() -> None:
 
     print(f"Freed {clear_cache() / 1e6:.0f} MB in {cache_folder()}")
 
-# %% ../nbs/library/26_cli.ipynb #cccfd7ab
+# %% ../nbs/library/26_cli.ipynb #82a32c10
 def main() -> None:
     warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
     try:

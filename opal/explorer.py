@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LOW_CONFIDENCE', 'FILTERS', 'Explorer']
 
-# %% ../nbs/library/25_explorer.ipynb #bf06bedc
+# %% ../nbs/library/25_explorer.ipynb #bcbc635b
 import html
 import io
 from pathlib import Path
@@ -21,7 +21,7 @@ from .explaining.drawing import caption, column, row
 from .explaining.explanation import Drawn, Explanation
 from .messages import OpalError, note
 
-# %% ../nbs/library/25_explorer.ipynb #6750f1af
+# %% ../nbs/library/25_explorer.ipynb #0e6759fd
 LOW_CONFIDENCE = 0.7
 FILTERS = {
     "All photos": "confidence >= 0",
@@ -47,7 +47,7 @@ def _predictions(model: Classifier, data: Data | None) -> pd.DataFrame:
         box=boxes, predicted=[model.classes[each] for each in predicted], confidence=confidence.numpy()
     )
 
-# %% ../nbs/library/25_explorer.ipynb #436b721b
+# %% ../nbs/library/25_explorer.ipynb #31b81316
 class Explorer(Drawn):
     def __init__(self, model: Classifier, data: Data | None = None) -> None:
         try:

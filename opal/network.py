@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NECKS', 'Neck', 'Network']
 
-# %% ../nbs/course/07_network.ipynb #132357dd
+# %% ../nbs/course/07_network.ipynb #3b85450c
 from collections.abc import Iterable
 
 import torch
@@ -16,7 +16,7 @@ from .backbones import Backbone
 from .data.photos import Box
 from .heads.evidence import Evidence, Head
 
-# %% ../nbs/course/07_network.ipynb #3e0d703a
+# %% ../nbs/course/07_network.ipynb #9e7f993a
 NECKS = ["none", "smooth", "smooth-local"]
 
 
@@ -43,7 +43,7 @@ class Neck(nn.Module):
         smooth = F.avg_pool2d(cells.movedim(-1, 1), 3, stride=1, padding=1)
         return F.normalize(smooth.movedim(1, -1), dim=-1).movedim(-1, 1)
 
-# %% ../nbs/course/07_network.ipynb #5a88df10
+# %% ../nbs/course/07_network.ipynb #254155ac
 class Network(nn.Module):
     "Normalised pixels → `Evidence`."
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STYLE', 'SCRIPT', 'PAGE']
 
-# %% ../nbs/library/24_report_page.ipynb #3407e623
+# %% ../nbs/library/24_report_page.ipynb #67b5013d
 STYLE = """
 body { font: 15px system-ui, sans-serif; margin: 0; color: #1b1b1b; background: #f4f4f2 }
 header { position: sticky; top: 0; z-index: 1; background: white; padding: 10px 20px; border-bottom: 1px solid #ccc;
@@ -23,7 +23,7 @@ article p { margin: 2px 0 8px; color: #555; font-size: 13px } .unfamiliar h2 { c
 .slot img { height: 44px } .patch { width: 40px; height: 40px; border: 2px solid } .weak .patch { opacity: .4 }
 """
 
-# %% ../nbs/library/24_report_page.ipynb #67b5013d
+# %% ../nbs/library/24_report_page.ipynb #c9af2db6
 SCRIPT = """
 const data = JSON.parse(document.getElementById("data").textContent), PER_PAGE = 24;
 const get = id => document.getElementById(id), percent = share => 100 * share + "%";
@@ -83,7 +83,7 @@ get("next").onclick = () => show(1);
 show(0);
 """
 
-# %% ../nbs/library/24_report_page.ipynb #c9af2db6
+# %% ../nbs/library/24_report_page.ipynb #a5ae2a0a
 PAGE = f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCALES', 'FINE_TUNED', 'Job', 'Sweep', 'margin']
 
-# %% ../nbs/library/27_sweeps.ipynb #527f81d9
+# %% ../nbs/library/27_sweeps.ipynb #16cdc171
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -27,7 +27,7 @@ from .fitting import fit, prepare, split_record
 from .messages import OpalError, note, require_choice
 from .training.recipes import Recipe, make_recipe
 
-# %% ../nbs/library/27_sweeps.ipynb #3e4b56f2
+# %% ../nbs/library/27_sweeps.ipynb #56cf9013
 _FROZEN = {"frozen": True, "augment": "none", "learning_rate": 1e-3}
 SCALES: dict[str, dict[str, Any]] = {
     "smoke": _FROZEN | {"backbone": "convnext_atto.d2_in1k", "size": 128, "epochs": 3, "batch_size": 8},
@@ -52,7 +52,7 @@ def _seed_list(seeds: object) -> list[int]:
         raise OpalError(f'seeds is a count, such as 3, or a list, such as "0,1,2"; not {seeds!r}.')
     return list(dict.fromkeys(int(each) for each in text.rstrip(",").split(",")))
 
-# %% ../nbs/library/27_sweeps.ipynb #50da26c9
+# %% ../nbs/library/27_sweeps.ipynb #a32b085d
 class Sweep:
     def __init__(
         self,
@@ -171,7 +171,7 @@ class Sweep:
         path = self.out / f"{name}-{self.dataset}-{'cropped' if self.crop else 'whole'}-{self.scale}.csv"
         write_csv(path, table.assign(dataset=self.dataset, scale=self.scale, crop=self.crop))
 
-# %% ../nbs/library/27_sweeps.ipynb #a32b085d
+# %% ../nbs/library/27_sweeps.ipynb #6468e969
 def _hardware() -> str:
     device = processes().device
     return (

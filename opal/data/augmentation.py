@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DRAWS', 'enlarged', 'augment']
 
-# %% ../../nbs/library/09_augmentation.ipynb #ff575ee4
+# %% ../../nbs/library/09_augmentation.ipynb #211accb7
 import math
 from collections.abc import Callable
 
@@ -13,7 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# %% ../../nbs/library/09_augmentation.ipynb #cf68e49c
+# %% ../../nbs/library/09_augmentation.ipynb #ec1ff8a7
 DRAWS = 12
 
 
@@ -47,7 +47,7 @@ def _flip_and_crops(draws: Tensor) -> Tensor:
     matrix[:, 0] *= torch.where(flip < 0.5, -1, 1)[:, None]
     return matrix
 
-# %% ../../nbs/library/09_augmentation.ipynb #ba22e0df
+# %% ../../nbs/library/09_augmentation.ipynb #d7280054
 def _photometric_steps() -> list[Callable[[Tensor, Tensor], Tensor]]:
     from torchvision.transforms.v2 import functional as vision
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BOX_COLUMNS', 'SPLIT_SPELLINGS', 'refuse_unreadable', 'ImageSet', 'from_table']
 
-# %% ../../nbs/library/04_image_sets.ipynb #180c1457
+# %% ../../nbs/library/04_image_sets.ipynb #df8fcf8d
 import os
 import unicodedata
 from collections.abc import Sequence
@@ -22,7 +22,7 @@ from torch import Tensor
 from .photos import Box, Photo, in_threads, open_photo, region_of
 from ..messages import OpalError, progress, require_choice
 
-# %% ../../nbs/library/04_image_sets.ipynb #5593984c
+# %% ../../nbs/library/04_image_sets.ipynb #f8a21eb3
 BOX_COLUMNS = ["x0", "y0", "x1", "y1"]
 SPLIT_SPELLINGS = {
     **dict.fromkeys(["train", "training"], "train"),
@@ -53,7 +53,7 @@ def refuse_unreadable(complaints: Sequence[str]) -> None:
             f"{len(complaints)} photo(s) cannot be read. Mend or remove them:\n  " + "\n  ".join(complaints)
         )
 
-# %% ../../nbs/library/04_image_sets.ipynb #f8a21eb3
+# %% ../../nbs/library/04_image_sets.ipynb #6c1fd162
 @dataclass(frozen=True, eq=False)
 class ImageSet:
     "Labelled photos, with the names of the parts that their keypoints mark."
@@ -133,7 +133,7 @@ class ImageSet:
         corner, extent = regions[..., :2], regions[..., 2:] - regions[..., :2]
         return torch.from_numpy(np.trunc(side * (np.stack(self.table.keypoints) - corner) / extent)).float()
 
-# %% ../../nbs/library/04_image_sets.ipynb #ce9eec2d
+# %% ../../nbs/library/04_image_sets.ipynb #83f97ee7
 def _splits(table: pd.DataFrame) -> pd.Series:
     names = table["split"].fillna("").astype(str).str.strip().str.lower()
     if (names == "").all():

@@ -6,7 +6,7 @@
 __all__ = ['Source', 'Box', 'PHOTO_SUFFIXES', 'MAX_PIXELS', 'DECODED_SIDE', 'Job', 'Result', 'as_rgb', 'region_of', 'Photo',
            'open_photo', 'in_threads']
 
-# %% ../../nbs/library/03_photos.ipynb #6d88f868
+# %% ../../nbs/library/03_photos.ipynb #079c6340
 import hashlib
 import io
 import math
@@ -26,7 +26,7 @@ from torch import Tensor
 
 from ..messages import OpalError
 
-# %% ../../nbs/library/03_photos.ipynb #bd42f623
+# %% ../../nbs/library/03_photos.ipynb #afb5c9db
 Source: TypeAlias = str | Path | Image.Image | io.BytesIO
 Box: TypeAlias = tuple[float, float, float, float]  # x0, y0, x1, y1 in the upright photo's pixels
 
@@ -41,7 +41,7 @@ pillow_heif.register_heif_opener()
 if Image.MAX_IMAGE_PIXELS:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 
-# %% ../../nbs/library/03_photos.ipynb #94ebb843
+# %% ../../nbs/library/03_photos.ipynb #6fb34186
 def as_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I") or image.mode == "F":
         grey = np.asarray(image)
@@ -53,7 +53,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
-# %% ../../nbs/library/03_photos.ipynb #83f26fb6
+# %% ../../nbs/library/03_photos.ipynb #1cc77a09
 def region_of(size: tuple[int, int], box: Sequence[float] | None) -> Box:
     width, height = size
     if box is None:
@@ -86,7 +86,7 @@ class Photo:
         "Equal for equal pixels, whatever the file's name, format or metadata."
         return hashlib.sha256(repr(self.size).encode() + self.image.tobytes()).hexdigest()[:32]
 
-# %% ../../nbs/library/03_photos.ipynb #c3a41150
+# %% ../../nbs/library/03_photos.ipynb #feaadc85
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -133,7 +133,7 @@ def open_photo(source: Source, box: Sequence[float] | None = None) -> Photo:
         reason = getattr(error, "strerror", None) or str(error)
     raise OpalError(f"{source if isinstance(source, Path) else 'The image'}: {reason}")
 
-# %% ../../nbs/library/03_photos.ipynb #6ad92f26
+# %% ../../nbs/library/03_photos.ipynb #86b2c7d7
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 

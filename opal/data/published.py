@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_cub', 'read_pets', 'read_cars', 'read_dogs', 'read_flowers']
 
-# %% ../../nbs/library/07_published.ipynb #c72fa0b8
+# %% ../../nbs/library/07_published.ipynb #8753523c
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +15,7 @@ import pandas as pd
 from .image_set import BOX_COLUMNS, ImageSet, from_table
 from ..messages import OpalError
 
-# %% ../../nbs/library/07_published.ipynb #afe528f5
+# %% ../../nbs/library/07_published.ipynb #863b6d61
 def _names(path: Path) -> pd.Series:
     rows = [
         line.split(maxsplit=1) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()
@@ -47,7 +47,7 @@ def read_cub(folder: Path) -> ImageSet:
     keypoints[ids.get_indexer(marks.index), parts.index.get_indexer(marks[1])] = marks[[2, 3]]
     return from_table(table.assign(keypoints=list(keypoints)), list(parts))
 
-# %% ../../nbs/library/07_published.ipynb #3cae6525
+# %% ../../nbs/library/07_published.ipynb #7d1345da
 def read_pets(folder: Path) -> ImageSet:
     rows = [
         (folder / "images" / f"{name}.jpg", name.rsplit("_", 1)[0], split)
@@ -56,7 +56,7 @@ def read_pets(folder: Path) -> ImageSet:
     ]
     return from_table(pd.DataFrame(rows, columns=["path", "label", "split"]))
 
-# %% ../../nbs/library/07_published.ipynb #4105d372
+# %% ../../nbs/library/07_published.ipynb #bf1deb40
 def _mat(folder: Path, name: str) -> Any:
     from scipy.io import loadmat
 

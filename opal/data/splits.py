@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SPLIT_SEED', 'HELD_OUT_SHARE', 'shuffled_ranks', 'hold_out', 'plan_splits', 'split_notes']
 
-# %% ../../nbs/library/05_splits.ipynb #1a0cb59a
+# %% ../../nbs/library/05_splits.ipynb #ace5b355
 from dataclasses import replace
 
 import pandas as pd
@@ -14,7 +14,7 @@ from .image_set import ImageSet
 from ..files import fingerprint
 from ..messages import OpalError
 
-# %% ../../nbs/library/05_splits.ipynb #018e73e4
+# %% ../../nbs/library/05_splits.ipynb #6f98ff3b
 SPLIT_SEED = 0
 HELD_OUT_SHARE = 0.2
 
@@ -41,7 +41,7 @@ def hold_out(table: pd.DataFrame, name: str, fewest: int) -> pd.DataFrame:
     chosen = pool.index[(rank >= 0) & (rank < count)]
     return table.assign(split=table.split.mask(table.index.isin(chosen), name))
 
-# %% ../../nbs/library/05_splits.ipynb #940a023e
+# %% ../../nbs/library/05_splits.ipynb #c80b3d09
 def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
     "Complete the splits of checked `photos`, and add a `fold` column (−1: in no fold)."
     table = photos.table.sort_values(["label", "hash", "split"], ignore_index=True).assign(fold=-1)
@@ -59,7 +59,7 @@ def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
         table = hold_out(table, "val", fewest=2)
     return replace(photos, table=table)
 
-# %% ../../nbs/library/05_splits.ipynb #cb059377
+# %% ../../nbs/library/05_splits.ipynb #4a002a6c
 def split_notes(photos: ImageSet) -> list[str]:
     table, notes = photos.table, []
     validated = set(table.label[(table.split == "val") | (table.fold >= 0)])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STYLES', 'PAINT', 'Points', 'Shape', 'KEYPOINTS', 'species_traits', 'draw_bird', 'write_toy_birds', 'toy_folder']
 
-# %% ../../nbs/course/01_toy_birds.ipynb #d38fa62a
+# %% ../../nbs/course/01_toy_birds.ipynb #d90724dc
 import itertools
 import math
 import tempfile
@@ -21,7 +21,7 @@ from PIL import Image, ImageDraw
 from ..files import data_folder
 from ..messages import OpalError
 
-# %% ../../nbs/course/01_toy_birds.ipynb #e91e1868
+# %% ../../nbs/course/01_toy_birds.ipynb #7390dd50
 STYLES = {
     "beak": ["orange", "black", "yellow", "red"],
     "crown": ["red", "blue", "black", "yellow"],
@@ -58,7 +58,7 @@ def species_traits(count: int) -> pd.DataFrame:
     ]
     return traits.set_axis(names)
 
-# %% ../../nbs/course/01_toy_birds.ipynb #82c2830d
+# %% ../../nbs/course/01_toy_birds.ipynb #60cf6f20
 Points: TypeAlias = NDArray[np.complex128]
 Shape: TypeAlias = tuple[Points, str]  # an outline and its paint
 
@@ -74,7 +74,7 @@ def _oval(
     angle = np.radians(np.linspace(*arc, 40))
     return np.asarray(centre + (width * np.cos(angle) + 1j * height * np.sin(angle)) * np.exp(1j * tilt))
 
-# %% ../../nbs/course/01_toy_birds.ipynb #60cf6f20
+# %% ../../nbs/course/01_toy_birds.ipynb #0a266083
 def _body(traits: pd.Series) -> list[Shape]:
     style = {part: STYLES[part].index(traits[part]) for part in STYLES}
     feathers = [[0.0], [-0.3, 0.3], [-0.45, -0.15, 0.15, 0.45], [0.25, 0.5]][
@@ -117,7 +117,7 @@ def _head(traits: pd.Series) -> list[Shape]:
         (_oval(0.6 - 0.45j, 0.038, 0.038), "#15151a"),
     ]
 
-# %% ../../nbs/course/01_toy_birds.ipynb #40ad4e99
+# %% ../../nbs/course/01_toy_birds.ipynb #6cb395f2
 def _scenery(random: np.random.Generator, width: int, height: int) -> Image.Image:
     def tint(*colour: int) -> tuple[int, ...]:
         return tuple(int(each) for each in np.clip(colour + random.integers(-16, 17, 3), 0, 255))
@@ -156,7 +156,7 @@ def draw_bird(traits: pd.Series, random: np.random.Generator) -> tuple[Image.Ima
     box = [int(edge.real.min()), int(edge.imag.min()), int(np.ptp(edge.real)) + 2, int(np.ptp(edge.imag)) + 2]
     return image.reduce(2), box, place(np.array(list(KEYPOINTS.values())))
 
-# %% ../../nbs/course/01_toy_birds.ipynb #7d6f5b8b
+# %% ../../nbs/course/01_toy_birds.ipynb #c9819466
 def write_toy_birds(folder: Path, species: int = 6, train: int = 12, test: int = 8, seed: int = 0) -> Path:
     "Write `train` + `test` pictures of each species, with boxes and keypoints."
     traits, random = species_traits(species), np.random.default_rng(seed)
@@ -185,7 +185,7 @@ def write_toy_birds(folder: Path, species: int = 6, train: int = 12, test: int =
         (folder / f"{file}.txt").write_text("\n".join(rows) + "\n")
     return folder
 
-# %% ../../nbs/course/01_toy_birds.ipynb #f3d94487
+# %% ../../nbs/course/01_toy_birds.ipynb #b75fcd58
 def toy_folder() -> Path:
     folder = data_folder() / "toy_birds"
     if not folder.exists():

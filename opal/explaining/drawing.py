@@ -6,7 +6,7 @@
 __all__ = ['Array', 'COLOURS', 'PHOTO_SIDE', 'PATCH_SIDE', 'GAP', 'slot_colour', 'write', 'fitted', 'patch', 'with_boxes',
            'with_heat', 'row', 'column', 'caption', 'grid']
 
-# %% ../../nbs/library/16_drawing.ipynb #ba577779
+# %% ../../nbs/library/16_drawing.ipynb #1e6d173a
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -19,7 +19,7 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from ..data.photos import Photo
 
-# %% ../../nbs/library/16_drawing.ipynb #af86d017
+# %% ../../nbs/library/16_drawing.ipynb #138711b3
 Array: TypeAlias = NDArray[Any]
 COLOURS = [
     "#e69f00",
@@ -58,7 +58,7 @@ def write(
 ) -> None:
     image.paste(colour, (round(at[0]), round(at[1])), _lettering(" ".join(text.split())[:200], size))
 
-# %% ../../nbs/library/16_drawing.ipynb #f49433c6
+# %% ../../nbs/library/16_drawing.ipynb #a2f3ae79
 def _placed(box: Sequence[float], photo: Photo, size: tuple[int, int]) -> tuple[float, float, float, float]:
     region = np.reshape(photo.region, (2, 2))
     x0, y0, x1, y1 = ((np.reshape(box, (2, 2)) - region[0]) / (region[1] - region[0]) * size).ravel().tolist()
@@ -109,7 +109,7 @@ def with_heat(photo: Photo, slot_map: Array, side: int = PHOTO_SIDE) -> Image.Im
     )
     return Image.blend(grey, Image.fromarray(colours[..., :3]), 0.6)
 
-# %% ../../nbs/library/16_drawing.ipynb #062d6bbc
+# %% ../../nbs/library/16_drawing.ipynb #3e0ed2ff
 def row(images: Sequence[Image.Image], gap: int = GAP) -> Image.Image:
     sheet = Image.new(
         "RGB", (sum(each.width + gap for each in images) - gap, max(each.height for each in images)), "white"

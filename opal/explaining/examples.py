@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PATCHES_A_SLOT', 'Examples', 'collect_examples']
 
-# %% ../../nbs/library/17_examples.ipynb #e01b1bc9
+# %% ../../nbs/library/17_examples.ipynb #1ca4daf2
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ from ..data.photos import in_threads, open_photo
 from .drawing import PATCH_SIDE, patch
 from ..training.feed import Feed
 
-# %% ../../nbs/library/17_examples.ipynb #ddd33f8e
+# %% ../../nbs/library/17_examples.ipynb #8f5b8b4f
 PATCHES_A_SLOT = 3
 
 
@@ -27,7 +27,7 @@ class Examples:
     sources: Tensor  # C × m × 3: the class of the photo that a patch came from, or -1 where there is none
     typical: Tensor  # C × m: a slot's median contribution over its class's training photos
 
-# %% ../../nbs/library/17_examples.ipynb #866b3efe
+# %% ../../nbs/library/17_examples.ipynb #05b7b72c
 @torch.no_grad()
 def collect_examples(feed: Feed, training: Sequence[int]) -> tuple[Examples, Tensor]:
     "The examples, and where each training photo's own slots landed (photos × m × 2)."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WEAK_SHARE', 'Drawn', 'Explanation', 'slot_rows', 'Contrast']
 
-# %% ../../nbs/course/09_explanations.ipynb #67ad4cda
+# %% ../../nbs/course/09_explanations.ipynb #a667697b
 import io
 from dataclasses import dataclass, replace
 from typing import Self
@@ -20,7 +20,7 @@ from .drawing import PATCH_SIDE, Array, caption, column, row
 from .examples import Examples
 from ..messages import OpalError, require_choice
 
-# %% ../../nbs/course/09_explanations.ipynb #9c29abdf
+# %% ../../nbs/course/09_explanations.ipynb #d114eedc
 WEAK_SHARE = 0.8
 
 
@@ -34,7 +34,7 @@ class Drawn:
         self.picture().save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
-# %% ../../nbs/course/09_explanations.ipynb #d114eedc
+# %% ../../nbs/course/09_explanations.ipynb #15154d6b
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Drawn):
     "Why a photo would be the class `label`: a box and a contribution for each slot."
@@ -114,7 +114,7 @@ class Explanation(Drawn):
     def picture(self) -> Image.Image:
         return column([caption(repr(self), 17), row([self.boxed(), slot_rows(self)], gap=16)])
 
-# %% ../../nbs/course/09_explanations.ipynb #070b9977
+# %% ../../nbs/course/09_explanations.ipynb #8482d194
 def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
     longest = longest or float(abs(why.contributions).max()) or 1
     rows = [
@@ -143,7 +143,7 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         rows.append(caption(f"{why.remainder:+.3f} from other classes' slots", 11))
     return column(rows, gap=4)
 
-# %% ../../nbs/course/09_explanations.ipynb #2cf3a7b0
+# %% ../../nbs/course/09_explanations.ipynb #1b749b58
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Drawn):
     chosen: Explanation

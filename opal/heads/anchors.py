@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['anchors', 'slot_contributions', 'anchor_logits']
 
-# %% ../../nbs/course/02_anchors.ipynb #4f7e1d84
+# %% ../../nbs/course/02_anchors.ipynb #41e61f43
 import math
 
 import torch
 from torch import Tensor
 
-# %% ../../nbs/course/02_anchors.ipynb #299811f9
+# %% ../../nbs/course/02_anchors.ipynb #e2daa1b6
 def anchors(num_classes: int, m: int) -> Tensor:
     "A row for each class: C × K."
     return torch.eye(num_classes).repeat_interleave(m, dim=1) / math.sqrt(m)
 
-# %% ../../nbs/course/02_anchors.ipynb #a808f6e7
+# %% ../../nbs/course/02_anchors.ipynb #c6f52909
 def slot_contributions(embedding: Tensor, m: int) -> Tensor:
     "B × K unit vectors → B × C × m. Summed over the slots, they are the cosine to each anchor."
     return embedding.reshape(len(embedding), -1, m) / math.sqrt(m)

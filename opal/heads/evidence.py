@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HEADS', 'AnyHead', 'Evidence', 'strongest', 'TrainingPhotos', 'Stage', 'Head', 'register_head']
 
-# %% ../../nbs/course/03_evidence.ipynb #97a89b38
+# %% ../../nbs/course/03_evidence.ipynb #dea5c873
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -14,7 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-# %% ../../nbs/course/03_evidence.ipynb #2f6f8074
+# %% ../../nbs/course/03_evidence.ipynb #0f10e531
 @dataclass(frozen=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -25,14 +25,14 @@ class Evidence:
     maps: Tensor | None = None  # B × C × m × H × W, on request
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
 
-# %% ../../nbs/course/03_evidence.ipynb #21b193aa
+# %% ../../nbs/course/03_evidence.ipynb #e40eb21a
 def strongest(maps: Tensor) -> tuple[Tensor, Tensor]:
     "B × K × H × W → each map's largest value (B × K) and its row and column (B × K × 2)."
     values, cells = F.max_pool2d(maps, maps.shape[2:], return_indices=True)
     cells, width = cells.flatten(1), maps.shape[3]
     return values.flatten(1), torch.stack([cells // width, cells % width], dim=-1)
 
-# %% ../../nbs/course/03_evidence.ipynb #820d46f1
+# %% ../../nbs/course/03_evidence.ipynb #c6d846ce
 class TrainingPhotos(Protocol):
     def __call__(self, most: int | None = None, mirrored: bool = False) -> Iterator[tuple[Tensor, Tensor]]:
         "Batches of features and labels: of at `most` so many photos, and of the `mirrored` copies that training uses."
@@ -48,7 +48,7 @@ class Stage:
     before: Callable[[TrainingPhotos], None] | None = None
     may_keep: bool = True  # whether its weights may become the saved model
 
-# %% ../../nbs/course/03_evidence.ipynb #bf6389f6
+# %% ../../nbs/course/03_evidence.ipynb #b9a7d579
 class Head(nn.Module):
     "A feature map (B × D × H × W) → `Evidence`."
 
@@ -78,7 +78,7 @@ class Head(nn.Module):
     def prototype_count(self) -> int:
         return self.num_classes * self.m if self.localizes else 0
 
-# %% ../../nbs/course/03_evidence.ipynb #aec4535e
+# %% ../../nbs/course/03_evidence.ipynb #64c53715
 HEADS: dict[str, type[Head]] = {}
 AnyHead = TypeVar("AnyHead", bound=type[Head])
 

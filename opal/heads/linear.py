@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['LinearHead']
 
-# %% ../../nbs/course/05_baselines.ipynb #17e2be0b
+# %% ../../nbs/course/05_baselines.ipynb #8c555bb7
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .evidence import Evidence, Head, register_head
 
-# %% ../../nbs/course/05_baselines.ipynb #4d16a5e0
+# %% ../../nbs/course/05_baselines.ipynb #0be81566
 @register_head("linear")
 class LinearHead(Head):
     "Average pooling and a linear layer."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OPALHead']
 
-# %% ../../nbs/course/04_head.ipynb #c302b17b
+# %% ../../nbs/course/04_head.ipynb #7fda2596
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -14,7 +14,7 @@ from .anchors import anchor_logits, slot_contributions
 from .evidence import Evidence, Head, register_head, strongest
 from ..messages import OpalError
 
-# %% ../../nbs/course/04_head.ipynb #bb4f26ca
+# %% ../../nbs/course/04_head.ipynb #bb2f76e5
 @register_head("opal")
 class OPALHead(Head):
     "Project, compete, localize, align. `.logits` of the result go into cross-entropy."

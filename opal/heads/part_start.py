@@ -6,7 +6,7 @@
 __all__ = ['as_cells', 'unit', 'covariance', 'foreground_direction', 'find_foreground', 'without_species', 'cosine_kmeans',
            'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'PartStartHead']
 
-# %% ../../nbs/course/15_part_start.ipynb #ce744692
+# %% ../../nbs/course/15_part_start.ipynb #1b4ae9f7
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -14,7 +14,7 @@ from torch import Tensor
 from .evidence import Stage, TrainingPhotos, register_head
 from .opal import OPALHead
 
-# %% ../../nbs/course/15_part_start.ipynb #53d683f8
+# %% ../../nbs/course/15_part_start.ipynb #9e15176e
 def as_cells(features: Tensor) -> Tensor:
     "B × D × H × W → B × HW × D."
     return features.flatten(2).mT
@@ -23,7 +23,7 @@ def as_cells(features: Tensor) -> Tensor:
 def unit(vectors: Tensor) -> Tensor:
     return F.normalize(vectors, dim=-1)
 
-# %% ../../nbs/course/15_part_start.ipynb #dd9d71ed
+# %% ../../nbs/course/15_part_start.ipynb #b3b8d22f
 def covariance(cells: Tensor) -> Tensor:
     "D × D, from about 15,000 of the cells. An odd stride visits every grid position."
     every = cells.flatten(0, 1)
@@ -46,7 +46,7 @@ def find_foreground(cells: Tensor, grid: torch.Size) -> Tensor:
     scores = cells @ foreground_direction(cells, grid)
     return (scores > scores.mean()) | (scores == scores.amax(1, keepdim=True))
 
-# %% ../../nbs/course/15_part_start.ipynb #89a58267
+# %% ../../nbs/course/15_part_start.ipynb #26cd124b
 def without_species(cells: Tensor, foreground: Tensor, labels: Tensor) -> Tensor:
     members = F.one_hot(labels).T.float()  # classes × photos
     sums = members @ (foreground[:, None].float() @ cells)[:, 0]
@@ -64,7 +64,7 @@ def cosine_kmeans(points: Tensor, count: int, tries: int = 4, rounds: int = 20) 
         centres = unit(F.one_hot(nearest, count).flatten(1).T.float() @ points).unflatten(0, (tries, count))
     return centres[similarity.mean(0).argmax()]
 
-# %% ../../nbs/course/15_part_start.ipynb #159d9e3f
+# %% ../../nbs/course/15_part_start.ipynb #14d1b975
 def choose_parts(matches: Tensor, width: int, m: int) -> Tensor:
     "Photos × cells × clusters → the cell of each of `m` chosen clusters in each photo."
     best, places = matches.max(1)
@@ -78,7 +78,7 @@ def choose_parts(matches: Tensor, width: int, m: int) -> Tensor:
         chosen.append(int(merit.argmax()))
     return places[:, chosen]
 
-# %% ../../nbs/course/15_part_start.ipynb #7a19e889
+# %% ../../nbs/course/15_part_start.ipynb #e26ee8a5
 def features_at(cells: Tensor, places: Tensor) -> Tensor:
     return cells.take_along_dim(places[..., None], dim=1)  # photos × m × D
 
@@ -92,7 +92,7 @@ def fit_detectors(cells: Tensor, places: Tensor, rounds: int = 2) -> Tensor:
         places = (cells @ detectors.T).argmax(1)
     return detectors
 
-# %% ../../nbs/course/15_part_start.ipynb #1ef49503
+# %% ../../nbs/course/15_part_start.ipynb #b950bcdc
 def discriminants(within: Tensor, differences: Tensor) -> Tensor:
     "From residuals (photos × m × D) and class differences (C × m × D): directions of about unit length for each part."
     within, differences = within[:: 1 + len(within) // 4000].cpu(), differences.cpu()
@@ -107,7 +107,7 @@ def discriminants(within: Tensor, differences: Tensor) -> Tensor:
     scaled: Tensor = directions / directions.norm(dim=-1).mean().clamp(min=1e-12)
     return scaled
 
-# %% ../../nbs/course/15_part_start.ipynb #e03b0afc
+# %% ../../nbs/course/15_part_start.ipynb #73a11f68
 def part_projection(
     parts: Tensor, labels: Tensor, detectors: Tensor, part_weight: float, class_weight: float
 ) -> tuple[Tensor, Tensor]:
@@ -117,7 +117,7 @@ def part_projection(
     contrasts = class_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #fe91018b
+# %% ../../nbs/course/15_part_start.ipynb #e82d0041
 @register_head("opal-parts")
 class PartStartHead(OPALHead):
     "OPAL, with its projection started from parts found in the training photos."

@@ -6,14 +6,14 @@
 __all__ = ['squared_distances', 'similarity', 'widened', 'PrototypeHead', 'own_slots', 'through_last_layer', 'foreign_weights',
            'ProtoPNetHead']
 
-# %% ../../nbs/course/16_protopnet.ipynb #7570b69d
+# %% ../../nbs/course/16_protopnet.ipynb #9cfc9681
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .evidence import Evidence, Head, Stage, TrainingPhotos, register_head, strongest
 
-# %% ../../nbs/course/16_protopnet.ipynb #5413fc7d
+# %% ../../nbs/course/16_protopnet.ipynb #da90b9e3
 def squared_distances(patches: Tensor, prototypes: Tensor) -> Tensor:
     "… × depth and M × depth → … × M."
     return (
@@ -25,7 +25,7 @@ def squared_distances(patches: Tensor, prototypes: Tensor) -> Tensor:
 def similarity(distances: Tensor) -> Tensor:
     return ((distances + 1) / (distances + 1e-4)).log()
 
-# %% ../../nbs/course/16_protopnet.ipynb #8d19a8e2
+# %% ../../nbs/course/16_protopnet.ipynb #16067b8f
 def widened(layer: nn.Linear, factor: float) -> nn.Linear:
     layer.weight.data.mul_(factor)
     return layer
@@ -108,7 +108,7 @@ class PrototypeHead(Head):
     def prototype_count(self) -> int:
         return len(self.prototypes)
 
-# %% ../../nbs/course/16_protopnet.ipynb #a80ad588
+# %% ../../nbs/course/16_protopnet.ipynb #df2e0f48
 def own_slots(num_classes: int, m: int) -> Tensor:
     "C × K: 1 where a slot is the class's own."
     return torch.eye(num_classes).repeat_interleave(m, dim=1)
@@ -125,7 +125,7 @@ def foreign_weights(weight: Tensor) -> Tensor:
     "The L1 penalty on what classes take from other classes' slots."
     return 1e-4 * (weight.abs().sum() - weight.view(len(weight), len(weight), -1).diagonal().abs().sum())
 
-# %% ../../nbs/course/16_protopnet.ipynb #865b0add
+# %% ../../nbs/course/16_protopnet.ipynb #6412e372
 @register_head("protopnet")
 class ProtoPNetHead(PrototypeHead):
     def __init__(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['focal_similarity', 'positive', 'PoolHead', 'ProtoPoolHead', 'SlotFreePoolHead']
 
-# %% ../../nbs/course/17_protopool.ipynb #99a1d355
+# %% ../../nbs/course/17_protopool.ipynb #d4c3cb09
 import math
 
 import torch
@@ -23,12 +23,12 @@ from opal.heads.protopnet import (
 )
 from ..messages import OpalError
 
-# %% ../../nbs/course/17_protopool.ipynb #02f1c1ec
+# %% ../../nbs/course/17_protopool.ipynb #270be7ec
 def focal_similarity(distances: Tensor, nearest: Tensor) -> Tensor:
     "B × M × H × W distance maps and their minima → B × M."
     return similarity(nearest) - similarity(distances).mean((2, 3))
 
-# %% ../../nbs/course/17_protopool.ipynb #9185f25d
+# %% ../../nbs/course/17_protopool.ipynb #2c7d7192
 def positive(weight: Tensor) -> Tensor:
     return weight.relu().detach() + (weight - weight.detach())
 
@@ -56,7 +56,7 @@ class PoolHead(PrototypeHead):
             Stage("last layer", self.last_epochs, [self.last], trains_backbone=False, before=self.push),
         ]
 
-# %% ../../nbs/course/17_protopool.ipynb #089ac7cb
+# %% ../../nbs/course/17_protopool.ipynb #1f1d9b58
 @register_head("protopool")
 class ProtoPoolHead(PoolHead):
     def __init__(
@@ -102,7 +102,7 @@ class ProtoPoolHead(PoolHead):
             "orthogonality": overlap,
         }
 
-# %% ../../nbs/course/17_protopool.ipynb #6fa20518
+# %% ../../nbs/course/17_protopool.ipynb #a7d4a7a5
 @register_head("slot-free-pool")
 class SlotFreePoolHead(PoolHead):
     def __init__(

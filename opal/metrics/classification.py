@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['reliability', 'calibration_error', 'classification_scores']
 
-# %% ../../nbs/course/11_classification.ipynb #13983dd1
+# %% ../../nbs/course/11_classification.ipynb #f11f4771
 import numpy as np
 import torch
 from scipy.stats import binomtest
 from sklearn import metrics
 from torch import Tensor
 
-# %% ../../nbs/course/11_classification.ipynb #c7963687
+# %% ../../nbs/course/11_classification.ipynb #c5e461dd
 def reliability(probabilities: Tensor, labels: Tensor, bins: int = 15) -> tuple[Tensor, Tensor, Tensor]:
     "The number of photos, mean confidence and accuracy of each bin that is not empty."
     confidence, predicted = probabilities.double().max(1)
@@ -26,7 +26,7 @@ def calibration_error(probabilities: Tensor, labels: Tensor) -> float:
     counts, confidence, accuracy = reliability(probabilities, labels)
     return float((counts * (accuracy - confidence).abs()).sum() / counts.sum())
 
-# %% ../../nbs/course/11_classification.ipynb #66e283a2
+# %% ../../nbs/course/11_classification.ipynb #9045917d
 def classification_scores(probabilities: Tensor, labels: Tensor) -> dict[str, float]:
     "All from 0 to 100, except `auc` and `ece`, from 0 to 1. One that does not apply is left out."
     truth, predicted, present = labels.numpy(), probabilities.argmax(1).numpy(), labels.unique().tolist()

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['spatial_collapse']
 
-# %% ../../nbs/course/12_collapse.ipynb #7e8d89e2
+# %% ../../nbs/course/12_collapse.ipynb #e06abc87
 import torch
 from numpy.typing import ArrayLike
 
-# %% ../../nbs/course/12_collapse.ipynb #7711e345
+# %% ../../nbs/course/12_collapse.ipynb #14b789bc
 def spatial_collapse(locations: ArrayLike) -> float:
     "From the true class's locations: photos × m × (row, column)."
     cells = torch.as_tensor(locations)

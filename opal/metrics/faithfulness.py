@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['square_mask', 'damaged_inputs', 'faithfulness_outcomes']
 
-# %% ../../nbs/course/14_faithfulness.ipynb #19879ab4
+# %% ../../nbs/course/14_faithfulness.ipynb #aa876d24
 import torch
 from torch import Tensor
 
 from ..network import Network
 
-# %% ../../nbs/course/14_faithfulness.ipynb #1d6c8c0c
+# %% ../../nbs/course/14_faithfulness.ipynb #ce35c8b8
 def square_mask(centres: Tensor, size: int) -> Tensor:
     "B × m × (x, y) in the 224 px square → B × 1 × size × size, true inside the 48 px squares."
     pixels = (torch.arange(size) + 0.5) * 224 / size
@@ -31,7 +31,7 @@ def damaged_inputs(inputs: Tensor, centres: Tensor, random_centres: Tensor) -> d
         "insertion_random": inputs * random,
     }
 
-# %% ../../nbs/course/14_faithfulness.ipynb #52da2f36
+# %% ../../nbs/course/14_faithfulness.ipynb #243fbc15
 @torch.no_grad()
 def faithfulness_outcomes(
     network: Network, inputs: Tensor, labels: Tensor, random_centres: Tensor

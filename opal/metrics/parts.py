@@ -7,7 +7,7 @@ __all__ = ['SIDE', 'REACH', 'Values', 'PURITY_PATCHES', 'peaks', 'hits', 'hit_ra
            'stability_by_class', 'part_scores', 'control_points', 'merge_sides', 'purity', 'slot_part_table',
            'propose_names']
 
-# %% ../../nbs/course/13_part_quality.ipynb #d8d437c7
+# %% ../../nbs/course/13_part_quality.ipynb #bc367e51
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -22,7 +22,7 @@ from torch import Tensor
 
 from ..messages import OpalError
 
-# %% ../../nbs/course/13_part_quality.ipynb #892ad307
+# %% ../../nbs/course/13_part_quality.ipynb #68e6c35b
 SIDE, REACH = 224, 36
 Values: TypeAlias = ArrayLike | Tensor
 
@@ -52,7 +52,7 @@ def hits(points: Tensor, keypoints: Tensor, reach: float = REACH) -> Tensor:
     "Photos × slots × 2 and photos × parts × 2 → photos × slots × parts. A hidden part (NaN) is never hit."
     return ((points[:, :, None] - keypoints[:, None]).abs() <= reach).all(-1)
 
-# %% ../../nbs/course/13_part_quality.ipynb #22792f1f
+# %% ../../nbs/course/13_part_quality.ipynb #d8750049
 def _class_sums(values: Tensor, labels: Tensor) -> Tensor:
     "Photos × … → classes present × …"
     classes, positions = labels.unique(return_inverse=True)
@@ -76,12 +76,12 @@ def parts_covered(rates: Tensor) -> float:
     covered = F.one_hot(best_part, rates.shape[-1]) * (best_rate >= 0.8)[..., None]
     return float(covered.any(1).sum(1).double().mean())
 
-# %% ../../nbs/course/13_part_quality.ipynb #d105885b
+# %% ../../nbs/course/13_part_quality.ipynb #045ae17f
 def stability_by_class(hit: Tensor, noisy_hit: Tensor, labels: Tensor) -> Tensor:
     unchanged = (hit == noisy_hit).all(-1).double().mean(1)
     return 100 * _class_sums(unchanged, labels) / _class_sums(torch.ones(len(labels)), labels)
 
-# %% ../../nbs/course/13_part_quality.ipynb #69979cf7
+# %% ../../nbs/course/13_part_quality.ipynb #4ee83277
 def _with_interval(name: str, by_class: Tensor) -> dict[str, float]:
     if len(by_class) < 2:
         return {name: float(by_class.mean())}
@@ -113,14 +113,14 @@ def part_scores(
         "hit_rate": 100 * float(rates.amax(-1).mean()),
     }
 
-# %% ../../nbs/course/13_part_quality.ipynb #4d5ae55f
+# %% ../../nbs/course/13_part_quality.ipynb #62a6aa1a
 def control_points(photos: int, m: int) -> dict[str, tuple[Tensor, Tensor]]:
     "Clean and noisy peaks for two models that ignore the photo."
     scattered = torch.randint(SIDE, (2, photos, m, 2), generator=torch.Generator().manual_seed(0))
     centre = torch.full((photos, m, 2), SIDE // 2)
     return {"random": (scattered[0], scattered[1]), "centre": (centre, centre)}
 
-# %% ../../nbs/course/13_part_quality.ipynb #3242c194
+# %% ../../nbs/course/13_part_quality.ipynb #d2c2b0d8
 PURITY_PATCHES = 10
 
 
@@ -143,7 +143,7 @@ def purity(strengths: Values, centres: Values, keypoints: Values, part_names: Se
     held, shown = (merge_sides(flags, part_names)[0].sum(0) for flags in (inside, marks.isfinite().all(-1)))
     return 100 * float((held / shown.clamp(min=1)).amax(-1).mean())
 
-# %% ../../nbs/course/13_part_quality.ipynb #e1d428b0
+# %% ../../nbs/course/13_part_quality.ipynb #b99b44fd
 def slot_part_table(points: Tensor, keypoints: Tensor, part_names: Sequence[str]) -> pd.DataFrame:
     "For each slot and part, the percentage of the photos showing the part in which the slot hits it."
     rates = hit_rates(hits(points, keypoints), keypoints, torch.zeros(len(points)))[0]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PREPROCESSING_VERSION', 'backbone_fingerprint', 'clear_cache', 'FeatureCache']
 
-# %% ../../nbs/library/12_cache.ipynb #05420660
+# %% ../../nbs/library/12_cache.ipynb #f82a301a
 import hashlib
 import os
 from contextlib import suppress
@@ -19,7 +19,7 @@ from ..backbones import Backbone
 from ..files import cache_folder, fingerprint, write_file
 from ..messages import OpalError
 
-# %% ../../nbs/library/12_cache.ipynb #dc920caa
+# %% ../../nbs/library/12_cache.ipynb #44df74bb
 PREPROCESSING_VERSION = 1  # raise it whenever a photo would reach the backbone with other values
 
 
@@ -48,7 +48,7 @@ def clear_cache() -> int:
         path.unlink(missing_ok=True)
     return sum(size for _, size, _ in entries)
 
-# %% ../../nbs/library/12_cache.ipynb #8291d285
+# %% ../../nbs/library/12_cache.ipynb #0b627d6b
 class FeatureCache:
     def __init__(self) -> None:
         self.folder = cache_folder() / "features"

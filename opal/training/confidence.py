@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FALSE_ALARM_SHARE', 'calibration_loss', 'fit_temperature', 'fit_threshold']
 
-# %% ../../nbs/course/10_confidence.ipynb #e9e5f3b9
+# %% ../../nbs/course/10_confidence.ipynb #b83be57a
 import math
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# %% ../../nbs/course/10_confidence.ipynb #ad4c26a0
+# %% ../../nbs/course/10_confidence.ipynb #372b903c
 def calibration_loss(logits: Tensor, labels: Tensor, temperature: float) -> float:
     count, classes = logits.shape
     doubt = 1 / (count + 2)
@@ -28,7 +28,7 @@ def fit_temperature(logits: Tensor, labels: Tensor) -> float:
     )
     return math.exp(best.x)
 
-# %% ../../nbs/course/10_confidence.ipynb #91addf35
+# %% ../../nbs/course/10_confidence.ipynb #93b57949
 FALSE_ALARM_SHARE = 0.05
 
 

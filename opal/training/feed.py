@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MEMORY_BYTES', 'Key', 'Memory', 'with_noise', 'Feed', 'own_share']
 
-# %% ../../nbs/library/13_feed.ipynb #5b3d2d30
+# %% ../../nbs/library/13_feed.ipynb #573227d0
 from collections.abc import Callable, Iterator, Sequence
 
 import torch
@@ -21,7 +21,7 @@ from ..network import Network
 from .cache import FeatureCache, backbone_fingerprint
 from .recipes import Recipe
 
-# %% ../../nbs/library/13_feed.ipynb #2abc5058
+# %% ../../nbs/library/13_feed.ipynb #9196ba9e
 MEMORY_BYTES = 2 * 2**30
 Key = tuple[int, str]  # a photo's position, and the form that it is in
 
@@ -39,7 +39,7 @@ class Memory:
                 self.kept[key], self.room = value, self.room - value.nbytes
         return torch.stack([made[key] if key in made else self.kept[key] for key in keys])
 
-# %% ../../nbs/library/13_feed.ipynb #1eb42d7c
+# %% ../../nbs/library/13_feed.ipynb #2387ac1a
 def with_noise(inputs: Tensor, content_hash: str) -> Tensor:
     noise = torch.randn(inputs.shape, generator=torch.Generator().manual_seed(int(content_hash[:8], 16)))
     return inputs + (0.2 * noise).clamp(-0.25, 0.25).to(inputs.device)

@@ -6,7 +6,7 @@
 __all__ = ['Batch', 'epoch_batches', 'head_of', 'pass_loss', 'accumulate_gradients', 'sum_over_processes', 'train_epoch',
            'validate', 'prepare_stage', 'run_before', 'agree', 'train']
 
-# %% ../../nbs/course/08_training.ipynb #04254a89
+# %% ../../nbs/course/08_training.ipynb #295243c6
 import math
 import time
 from collections.abc import Iterator, Sequence
@@ -27,7 +27,7 @@ from ..messages import OpalError, progress_bar
 from .checkpoints import Checkpoint
 from .feed import Feed, own_share
 
-# %% ../../nbs/course/08_training.ipynb #bc27563d
+# %% ../../nbs/course/08_training.ipynb #5891ddec
 @dataclass(frozen=True)
 class Batch:
     indices: list[int]
@@ -42,7 +42,7 @@ def epoch_batches(
         draws = torch.from_numpy(random.random((len(batch), DRAWS), dtype=np.float32))
         yield Batch(batch.tolist(), draws, float(random.beta(mixup, mixup)) if mixup else 0.0)
 
-# %% ../../nbs/course/08_training.ipynb #5891ddec
+# %% ../../nbs/course/08_training.ipynb #aad74a21
 def head_of(model: nn.Module) -> Head:
     "What is trained is a whole network or, on frozen features, its head alone."
     return cast(Head, getattr(model, "head", model))
@@ -67,7 +67,7 @@ def pass_loss(model: nn.Module, feed: Feed, batch: Batch, rows: list[int]) -> tu
     loss = loss_for(labels).lerp(loss_for(other_labels), batch.mixed) if batch.mixed else loss_for(labels)
     return loss, (evidence.logits.argmax(1) == labels).sum()
 
-# %% ../../nbs/course/08_training.ipynb #aad74a21
+# %% ../../nbs/course/08_training.ipynb #894cf88e
 def accumulate_gradients(model: nn.Module, feed: Feed, batch: Batch) -> Tensor:
     "Add this process's share of the batch's gradient. Returns its share of the summed loss and of the hits."
     total, totals = len(batch.indices), torch.zeros(2, device=feed.device)
@@ -89,7 +89,7 @@ def sum_over_processes(tensors: list[Tensor]) -> None:
         for tensor, values in zip(tensors, total.split([tensor.numel() for tensor in tensors])):
             tensor.copy_(values.view(tensor.shape))
 
-# %% ../../nbs/course/08_training.ipynb #df783c21
+# %% ../../nbs/course/08_training.ipynb #80690d8c
 def train_epoch(
     model: nn.Module,
     feed: Feed,
@@ -125,7 +125,7 @@ def validate(model: nn.Module, feed: Feed, indices: Sequence[int]) -> dict[str, 
     loss = F.cross_entropy(feed.recipe.logit_scale * logits, labels)
     return {"val_loss": loss.item(), "val_accuracy": 100 * (logits.argmax(1) == labels).float().mean().item()}
 
-# %% ../../nbs/course/08_training.ipynb #85b8c81c
+# %% ../../nbs/course/08_training.ipynb #1e019123
 def prepare_stage(stage: Stage, model: nn.Module, feed: Feed) -> torch.optim.Optimizer:
     groups = [{"params": list(stage.parameters), "lr": feed.recipe.learning_rate * stage.rate_factor}]
     model.requires_grad_(False)
@@ -162,7 +162,7 @@ def agree(model: nn.Module) -> None:
             broadcast({name: value.contiguous() for name, value in model.state_dict().items()})
         )
 
-# %% ../../nbs/course/08_training.ipynb #bf6832a1
+# %% ../../nbs/course/08_training.ipynb #a5e897bd
 def train(
     model: nn.Module, feed: Feed, training: Sequence[int], validation: Sequence[int], path: Path | None = None
 ) -> pd.DataFrame:

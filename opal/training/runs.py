@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'LIBRARIES', 'save_tensors', 'load_tensors', 'RunFolder']
 
-# %% ../../nbs/library/14_runs.ipynb #e0c22d7b
+# %% ../../nbs/library/14_runs.ipynb #1d4af8a3
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -23,7 +23,7 @@ from torch import Tensor
 from ..files import write_file
 from ..messages import OpalError
 
-# %% ../../nbs/library/14_runs.ipynb #aefff738
+# %% ../../nbs/library/14_runs.ipynb #6ba832b5
 FORMAT = 1
 LIBRARIES = ["opal-prototypes", "torch", "torchvision", "timm", "pillow"]
 
@@ -53,7 +53,7 @@ def _checksum(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
-# %% ../../nbs/library/14_runs.ipynb #cb6c66ef
+# %% ../../nbs/library/14_runs.ipynb #afc2bd80
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
