@@ -101,7 +101,7 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypa
         == computed(recipe="protopnet", epochs=1)
         == 0
     )
-    next((tmp_path / "cache/features").iterdir()).write_bytes(b"half")
+    next(tmp_path.glob("cache/features/*.safetensors")).write_bytes(b"half")
     assert computed() == 1
     ImageOps.mirror(Image.open(path := opal.load_data(folder).table.path[0])).save(path)
     assert computed() == 1

@@ -6,11 +6,12 @@
 __all__ = ['BOX_COLUMNS', 'SPLIT_SPELLINGS', 'refuse_unreadable', 'ImageSet', 'from_table']
 
 # %% ../../nbs/library/04_image_sets.ipynb #df8fcf8d
+import json
 import os
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -19,7 +20,8 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .photos import Box, Photo, in_threads, open_photo, region_of
+from .photos import PREPROCESSING_VERSION, Box, Photo, in_threads, open_photo, region_of
+from ..files import cache_folder, fingerprint, write_file
 from ..messages import OpalError, progress, require_choice
 
 # %% ../../nbs/library/04_image_sets.ipynb #f8a21eb3
@@ -31,20 +33,36 @@ SPLIT_SPELLINGS = {
 }
 
 
-@lru_cache(maxsize=200_000)
-def _identify(path: str, *file_version: int) -> tuple[str, int, int]:
-    photo = open_photo(path)
+def _identify_or_complain(path: str) -> tuple[str, int, int] | str:
+    try:
+        photo = open_photo(path)
+    except OpalError as error:
+        return str(error)
     return photo.content_hash(), *photo.size
 
 
-def _identify_or_complain(path: str) -> tuple[str, int, int] | str:
-    try:
+def _file_version(path: str) -> tuple[object, ...] | None:
+    with suppress(OSError):
         status = os.stat(path)
-        return _identify(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    except OSError as error:
-        return f"{path}: {error.strerror}"
-    except OpalError as error:
-        return str(error)
+        return path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    return None
+
+
+def _identify(paths: Sequence[str]) -> Any:
+    "The hash, width and height of each photo."
+    memo = (
+        cache_folder()
+        / "features"
+        / f"{fingerprint(PREPROCESSING_VERSION, list(map(_file_version, paths)))}.json"
+    )
+    with suppress(OSError, ValueError):
+        return json.loads(memo.read_bytes())
+    found = list(progress(in_threads(_identify_or_complain, paths), "Checking photos", len(paths)))
+    refuse_unreadable([each for each in found if isinstance(each, str)])
+    with suppress(OSError, OpalError):
+        memo.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        write_file(memo, json.dumps(found), durable=False)
+    return found
 
 
 def refuse_unreadable(complaints: Sequence[str]) -> None:
@@ -108,11 +126,7 @@ class ImageSet:
 
     def checked(self) -> Self:
         "Decode every photo, name all that fail in one error, and add each one's hash and size."
-        found = list(
-            progress(in_threads(_identify_or_complain, self.table.path), "Checking photos", len(self))
-        )
-        refuse_unreadable([each for each in found if isinstance(each, str)])
-        facts = pd.DataFrame(found, columns=["hash", "width", "height"])
+        facts = pd.DataFrame(_identify(list(self.table.path)), columns=["hash", "width", "height"])
         return replace(self, table=self.table.assign(**facts))
 
     def regions(self, crop: bool) -> list[Box]:

@@ -72,21 +72,15 @@ class PrototypeHead(Head):
             "separation": -0.08 * nearest.masked_fill(own, farthest).amin(1).mean(),
         }
 
-    def first_owners(self) -> Tensor:
-        "C × M: 1 where a prototype starts as the class's mean patch."
-        return self.users().float()
+    def first_prototypes(self, photos: TrainingPhotos) -> Tensor:
+        "M × depth: where the prototypes start."
+        raise NotImplementedError
 
     def start(self, photos: TrainingPhotos) -> None:
         self.input_scale.copy_(
             0.2 * torch.cat([features for features, _ in photos(most=64)]).square().mean().rsqrt()
         )
-        means, labels = map(
-            torch.cat, zip(*((self.patches(each).mean((1, 2)), own) for each, own in photos()))
-        )
-        members = self.first_owners().to(means)[labels].T  # M × photos
-        self.prototypes.copy_(
-            members @ means / members.sum(1, keepdim=True) + 0.01 * torch.randn_like(self.prototypes)
-        )
+        self.prototypes.copy_(self.first_prototypes(photos) + 0.01 * torch.randn_like(self.prototypes))
 
     def push(self, photos: TrainingPhotos) -> None:
         "Move each prototype onto the nearest training patch of a class that uses it."
@@ -143,6 +137,16 @@ class ProtoPNetHead(PrototypeHead):
         super().__init__(num_classes, m, add_on, num_classes * m, depth)
         self.last = nn.Parameter(1.5 * own_slots(num_classes, m) - 0.5)
         self.last_epochs, self.last_rate = last_epochs, last_rate
+
+    def first_prototypes(self, photos: TrainingPhotos) -> Tensor:
+        def bands(features: Tensor) -> Tensor:
+            patches, margin = self.patches(features).movedim(-1, 1), features.shape[3] // 4
+            return F.adaptive_avg_pool2d(patches[..., margin : -margin or None], (self.m, 1))[
+                ..., 0
+            ].mT  # B × m × depth
+
+        means, labels = map(torch.cat, zip(*((bands(each), own) for each, own in photos())))
+        return torch.cat([means[labels == label].mean(0) for label in range(self.num_classes)])
 
     def slots(self) -> Tensor:
         return torch.arange(len(self.prototypes), device=self.last.device).view(self.num_classes, self.m)

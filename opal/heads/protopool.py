@@ -12,7 +12,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .evidence import Evidence, Stage, register_head
+from .evidence import Evidence, Stage, TrainingPhotos, register_head
 from opal.heads.protopnet import (
     PrototypeHead,
     foreign_weights,
@@ -46,7 +46,15 @@ class PoolHead(PrototypeHead):
         self.last_epochs = last_epochs
 
     def first_owners(self) -> Tensor:
+        "C × M: 1 where a prototype starts as the class's mean patch."
         return F.one_hot(torch.arange(len(self.prototypes)) % self.num_classes, self.num_classes).T.float()
+
+    def first_prototypes(self, photos: TrainingPhotos) -> Tensor:
+        means, labels = map(
+            torch.cat, zip(*((self.patches(each).mean((1, 2)), own) for each, own in photos()))
+        )
+        members = self.first_owners().to(means)[labels].T  # M × photos
+        return members @ means / members.sum(1, keepdim=True)
 
     def stages(self, epochs: int) -> list[Stage]:
         moving, warm = list(self.parameters()), min(10, (epochs + 1) // 2)

@@ -109,7 +109,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
     "random-start": _FROZEN | {"epochs": 10, "learning_rate": 3e-2, "logit_scale": 10.0},
     "linear": _FROZEN | {"head": "linear", "epochs": 20, "learning_rate": 1e-1},
-    "protopnet": _RIVAL | {"head": "protopnet", "logit_scale": 0.5},
+    "protopnet": _RIVAL | {"head": "protopnet"},
     "protopool": _RIVAL | {"head": "protopool", "logit_scale": 10.0},
     "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
 }
