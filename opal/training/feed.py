@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
-from ..acceleration import gathered, photos_per_pass, processes
+from ..acceleration import gathered, photos_per_pass, processes, release_freed_memory
 from ..data.augmentation import augment, enlarged
 from ..data.image_set import ImageSet
 from ..data.photos import in_threads, open_photo
@@ -118,7 +118,10 @@ class Feed:
     def chunks(self, indices: Sequence[int], title: str = "") -> Iterator[list[int]]:
         size = photos_per_pass(self.device, self.recipe.batch_size)
         chunks = [list(indices[start : start + size]) for start in range(0, len(indices), size)]
-        return progress(chunks, title, len(chunks)) if title else iter(chunks)
+        for number, chunk in enumerate(progress(chunks, title, len(chunks)) if title else chunks, 1):
+            yield chunk
+            if number % 100 == 0:
+                release_freed_memory()
 
     def batches(
         self, indices: Sequence[int], view: str = "plain", title: str = ""
