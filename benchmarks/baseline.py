@@ -7,7 +7,8 @@ import torch
 from measuring import isolated, timed_command
 
 import opal
-from opal.acceleration import native_bfloat16, processes
+from opal.networks.acceleration import native_bfloat16
+from opal.support.processes import team
 
 
 def line(work: str, plain: tuple[float, float], ours: tuple[float, float]) -> None:
@@ -18,7 +19,7 @@ def line(work: str, plain: tuple[float, float], ours: tuple[float, float]) -> No
 
 
 def main(data: str) -> None:
-    photos, device = opal.load_data(data), processes().device
+    photos, device = opal.load_data(data), team().device
     count, classes = 2048 if device.type == "cuda" else 128, len(photos.classes)
     paths = list(photos.table.path.sample(count, replace=len(photos) < count, random_state=0))
     distinct = list(dict.fromkeys(paths))

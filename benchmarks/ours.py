@@ -1,19 +1,22 @@
 """The same work as in plain.py, through the library. Each function returns photos a second."""
 
 import tempfile
+from dataclasses import replace
 
 import pandas as pd
 import torch
 from measuring import seconds
 
 import opal
-from opal.acceleration import compiling_pays, photos_per_pass, processes
-from opal.backbones import Backbone
-from opal.messages import progress_bar
+from opal.networks.acceleration import compiling_pays, sped_up
+from opal.networks.backbones import Backbone
 from opal.report import write_report
-from opal.training.feed import Feed
-from opal.training.loop import prepare_stage, train_epoch
+from opal.support.memory import freed_memory_kept, photos_per_pass
+from opal.support.messages import progress_bar
+from opal.support.processes import team
+from opal.training.loop import Job, new_optimiser, train_epoch
 from opal.training.recipes import make_recipe
+from opal.training.serving import Serving
 
 
 def train(paths: list[str], classes: int, precision: str) -> float:
@@ -22,14 +25,19 @@ def train(paths: list[str], classes: int, precision: str) -> float:
     photos = opal.load_data(
         pd.DataFrame({"path": paths, "label": [index % 2 for index in indices]})
     ).checked()
-    network = recipe.network(classes).to(processes().device).train()
-    if compiling_pays(processes().device, 30 * 4800):  # as in a run on all of CUB
-        network.backbone.compile()
-    feed = Feed(network, photos, photos.classes, recipe)
-    optimiser, bar = prepare_stage(network.head.stages(1)[0], network, feed), progress_bar("", 0)
-    feed.pixels(indices, 232)
-    train_epoch(network, feed, optimiser, indices if feed.device.type == "cuda" else indices[:25], 0, bar)
-    return len(paths) / seconds(lambda: train_epoch(network, feed, optimiser, indices, 1, bar))
+    network, device = recipe.network(classes).to(team().device), team().device
+    job = Job(network, recipe, Serving(network, recipe, photos, photos.classes).for_training(), indices, [])
+    stage, bar = recipe.stages(network.head)[0], progress_bar("", 0)
+    optimiser = new_optimiser(network, stage)
+    job.photos.source[indices]
+    with (
+        freed_memory_kept(),
+        sped_up(network.backbone, compiling_pays(device, 30 * 4800)),
+    ):  # as for all of CUB
+        train_epoch(
+            job if device.type == "cuda" else replace(job, training=indices[:25]), stage, optimiser, 0, 0, bar
+        )
+        return len(paths) / seconds(lambda: train_epoch(job, stage, optimiser, 1, 0, bar))
 
 
 def explain(paths: list[str], precision: str) -> list[float]:
@@ -46,7 +54,8 @@ def explain(paths: list[str], precision: str) -> list[float]:
 
 @torch.no_grad()
 def dinov2(count: int) -> float:
-    backbone = Backbone("vit_small_patch14_dinov2", pretrained=False).to(device := processes().device)
-    batches = torch.randn(count, 3, 224, 224, device=device).split(photos_per_pass(device, 64))
-    backbone(batches[0])
-    return count / seconds(lambda: [backbone(batch) for batch in batches])
+    backbone = Backbone("vit_small_patch14_dinov2", pretrained=False).to(device := team().device)
+    batches = torch.randn(count, 3, 224, 224, device=device).split(photos_per_pass(device))
+    with freed_memory_kept(), sped_up(backbone.eval()):
+        backbone(batches[0])
+        return count / seconds(lambda: [backbone(batch) for batch in batches])

@@ -24,13 +24,10 @@ def from_python(folder: str, size: int) -> dict[str, float]:
     times["explain one photo"] = seconds(lambda: model.explain(paths[0]))
     times["explain up to 1,000"] = seconds(lambda: model.explain(paths))
     times["report on up to 1,000"] = seconds(lambda: write_report(model, paths, f"{folder}/report"))
-    feed = model.feed(data.split("train").checked())
-    head = (
-        ProtoPoolHead(model.network.backbone.channels, len(model.classes))
-        .to(feed.device)
-        .requires_grad_(False)
-    )
-    times["ProtoPool's push"] = seconds(lambda: head.push(lambda: feed.batches(range(len(feed.labels)))))
+    training, backbone = model.batches(data.split("train").checked()), model.network.backbone
+    head = ProtoPoolHead(backbone.channels, len(model.classes)).to(backbone.device).requires_grad_(False)
+    batches = ((batch.features, batch.labels.to(backbone.device)) for batch in training.passes())
+    times["ProtoPool's push"] = seconds(lambda: head.push(lambda: batches))
     return times
 
 

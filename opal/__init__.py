@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from .evaluation import evaluate
     from .fitting import fit
     from .heads.opal import OPALHead
-    from .messages import OpalError
+    from .support.messages import OpalError
     from .training.cache import clear_cache
 
 __all__ = ["Classifier", "OPALHead", "OpalError", "clear_cache", "evaluate", "fit", "load", "load_data"]
@@ -18,7 +18,7 @@ __all__ = ["Classifier", "OPALHead", "OpalError", "clear_cache", "evaluate", "fi
 _HOMES = {
     "Classifier": "classifier",
     "OPALHead": "heads.opal",
-    "OpalError": "messages",
+    "OpalError": "support.messages",
     "clear_cache": "training.cache",
     "evaluate": "evaluation",
     "fit": "fitting",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'DataArgument', 'RunArgument', 'train', 'evaluate', 'explain', 'name', 'clear_features', 'main']
 
-# %% ../nbs/library/26_cli.ipynb #5d666f76
+# %% ../nbs/library/26_cli.ipynb #73025ac0
 import json
 import sys
 import warnings
@@ -16,7 +16,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from .messages import OpalError, note
+from .support.messages import OpalError, note
 
 # %% ../nbs/library/26_cli.ipynb #10b5a12d
 app = typer.Typer(
@@ -41,7 +41,7 @@ def _value(text: str) -> Any:
         return json.loads(text.lower())  # a number, true or false
     return text
 
-# %% ../nbs/library/26_cli.ipynb #62b90817
+# %% ../nbs/library/26_cli.ipynb #5f194c76
 @app.command()
 def train(
     data: DataArgument,
@@ -78,20 +78,20 @@ def evaluate(
     ] = False,
 ) -> None:
     "Score a run on test photos."
-    from opal.acceleration import processes
     from opal.classifier import load
     from opal.evaluation import evaluate
+    from opal.support.processes import team
 
     with redirect_stdout(sys.stderr):  # a download may print
         scores = evaluate(load(run), data, split, faithfulness)
-    if processes().is_main_process:
+    if team().leads:
         print(json.dumps(scores) if as_json else scores)
         if not as_json and scores.slot_parts is not None:
             print(
                 f"\nHit rate of each slot on each part, %\n{scores.slot_parts.round().astype(int).T.to_string()}"
             )
 
-# %% ../nbs/library/26_cli.ipynb #6d2c8cc5
+# %% ../nbs/library/26_cli.ipynb #6f99bf46
 @app.command()
 def explain(
     run: RunArgument,
@@ -119,7 +119,7 @@ def name(
 @app.command("clear-cache")
 def clear_features() -> None:
     "Delete the cached features of frozen backbones."
-    from opal.files import cache_folder
+    from opal.support.files import cache_folder
     from opal.training.cache import clear_cache
 
     print(f"Freed {clear_cache() / 1e6:.0f} MB in {cache_folder()}")

@@ -5,31 +5,30 @@
 # %% auto #0
 __all__ = ['prepare', 'split_record', 'fit']
 
-# %% ../nbs/library/20_fitting.ipynb #054ad184
+# %% ../nbs/library/20_fitting.ipynb #27a9cb66
 import os
-from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import torch
-from torch import Tensor
 
-from .acceleration import compiling_pays, gathered, processes
-from .classifier import Classifier, data_fingerprint, load, write_model
+from .classifier import Classifier, load
 from .data.image_set import ImageSet
 from .data.loading import Data, load_data
 from .data.splits import plan_splits, split_notes
 from .explaining.examples import collect_examples
-from .messages import OpalError, note
-from .metrics.parts import propose_names
-from .training.confidence import fit_temperature, fit_threshold
-from .training.feed import Feed, own_share
-from .training.loop import train
+from .metrics.parts import cell_centres, propose_names
+from .storage.models import data_fingerprint, write_model
+from .storage.runs import RunFolder
+from .support.memory import freed_memory_kept
+from .support.messages import OpalError, note
+from .support.processes import private_random_numbers, seed_generators, team
+from .training.confidence import Calibration
+from .training.held_out import train_and_hold_out
 from .training.recipes import Recipe, make_recipe
-from .training.runs import RunFolder
+from .training.serving import Serving
 
 # %% ../nbs/library/20_fitting.ipynb #38ff7c3c
 def prepare(data: Data, recipe: Recipe) -> ImageSet:
@@ -51,97 +50,35 @@ def split_record(photos: ImageSet, crop: bool) -> pd.DataFrame:
     crops = [" ".join(map(str, region)) if crop else "" for region in photos.regions(crop)]
     return table[["label", "split", "fold", "hash"]].assign(file=files, crop=crops)
 
-# %% ../nbs/library/20_fitting.ipynb #e948848f
-def _out_of_fold(feed: Feed, training: Sequence[int], folder: Path | None) -> tuple[Tensor, Tensor]:
-    table, logits, labels = feed.photos.table.loc[list(training)], [], []
-    for fold in sorted(set(table.fold) - {-1}):
-        inside, outside = table.index[table.fold != fold].tolist(), table.index[table.fold == fold].tolist()
-        torch.manual_seed(feed.recipe.seed)
-        head = feed.recipe.new_head(feed.network.backbone.channels, feed.network.head.num_classes).to(
-            feed.device
-        )
-        train(head, feed, inside, [], folder and folder / f"checkpoint-fold{fold}.safetensors")
-        logits.append(feed.logits(head, outside))
-        labels.append(feed.labels[outside])
-    return torch.cat(logits), torch.cat(labels)
-
-
-def _calibration_logits(
-    feed: Feed, training: list[int], validation: list[int], folder: Path | None
-) -> tuple[Tensor, Tensor, str]:
-    if (feed.photos.table.fold >= 0).any():
-        return *_out_of_fold(feed, training, folder), "Out-of-fold"
-    chosen = validation or training
-    return (
-        feed.logits(feed.network.head, chosen),
-        feed.labels[chosen],
-        "Validation" if validation else "Training",
-    )
-
-
-def _read_features(feed: Feed, training: list[int]) -> None:
-    "Fit the neck's mean. With a frozen backbone this pass also fills the cache, each process taking its share."
-    if feed.recipe.frozen:
-        views = ["plain", "mirrored"] if feed.recipe.augment == "mirror" else ["plain"]
-        for chunk in feed.chunks(own_share(training), "Reading features"):
-            for view in views:
-                feed.backbone_features([(index, view) for index in chunk])
-        processes().wait_for_everyone()
-    if feed.recipe.neck != "none":
-        sample = training[:: 1 + len(training) // 2000]
-        feed.network.neck.fit(
-            feed.backbone_features([(index, "plain") for index in chunk]) for chunk in feed.chunks(sample)
-        )
-
-# %% ../nbs/library/20_fitting.ipynb #75393b56
+# %% ../nbs/library/20_fitting.ipynb #0f7f972e
 def _train_classifier(photos: ImageSet, recipe: Recipe, folder: Path | None) -> Classifier:
-    classes, table = photos.split("train").classes, photos.table
-    training, validation = (table.index[table.split == name].tolist() for name in ("train", "val"))
-    torch.manual_seed(recipe.seed)
-    network = recipe.network(len(classes)).to(processes().device)
-    if not recipe.frozen and compiling_pays(processes().device, recipe.epochs * len(training)):
-        network.backbone.compile()
-    feed = Feed(network, photos, classes, recipe)
-    _read_features(feed, training)
-    history = train(
-        network.head if recipe.frozen else network,
-        feed,
-        training,
-        validation,
-        folder and folder / "checkpoint.safetensors",
-    )
-    logits, labels, kind = _calibration_logits(feed, training, validation, folder)
+    classes, training = photos.split("train").classes, photos.positions("train")
+    seed_generators(recipe.seed)
+    network = recipe.network(len(classes)).to(team().device)
+    serving = Serving(network, recipe, photos, classes)
+    serving.start(training)
+    served = serving.for_training()
+    history, held_out = train_and_hold_out(serving, served, folder)
 
-    examples, names = None, []
+    examples, names = None, [""] * network.head.m * network.head.has_slots
     if network.head.localizes:
-        examples, locations = collect_examples(feed, training)
-        names = [""] * network.head.m
-        if photos.part_names:
-            names = propose_names(
-                network.centres(locations), photos.where(training).keypoints(recipe.crop), photos.part_names
-            )
-    accuracy = 100 * (logits.argmax(1) == labels).float().mean()
+        examples, locations = collect_examples(network, served, serving.pixels(), training)
+        if names and photos.part_names:
+            centres = cell_centres(locations, network.backbone.grid)
+            names = propose_names(centres, photos.where(training).keypoints(recipe.crop), photos.part_names)
     summary = [
         f"Fitted {len(classes)} classes on {len(training)} {'cropped' if recipe.crop else 'whole'} photos. "
-        f"{kind} accuracy {accuracy:.1f}% on {len(labels)}; {(table.split == 'test').sum()} kept for testing.",
-        *["No photo was left to validate on, so the confidence is not calibrated."] * (kind == "Training"),
+        f"{held_out}; {len(photos.positions('test'))} kept for testing.",
+        *["No photo was left to validate on, so the confidence is not calibrated."]
+        * (held_out.kind == "Training"),
         *split_notes(photos),
     ]
+    calibration, record = Calibration.fit(held_out.logits, held_out.labels), split_record(photos, recipe.crop)
     return Classifier(
-        network,
-        recipe,
-        classes,
-        names,
-        fit_temperature(logits, labels),
-        fit_threshold(logits),
-        examples,
-        history,
-        split_record(photos, recipe.crop),
-        summary,
-        folder,
+        network, recipe, classes, names, calibration, examples, history, record, summary, folder
     )
 
-# %% ../nbs/library/20_fitting.ipynb #8a4b2f40
+# %% ../nbs/library/20_fitting.ipynb #787dbb48
 def fit(
     data: Data, out: str | Path | None = None, recipe: str | Recipe = "fast", **settings: Any
 ) -> Classifier:
@@ -152,19 +89,19 @@ def fit(
     """
     recipe = make_recipe(recipe, **settings)
     photos, run = prepare(data, recipe), None if out is None else RunFolder(out)
-    leads, finished = processes().is_main_process, False
-    with ExitStack() as held, torch.random.fork_rng(devices=[]):
+    leads, finished = team().leads, False
+    with ExitStack() as held, private_random_numbers(), freed_memory_kept():
         if run and leads:
             if not run.is_finished():  # a finished run is only read
                 held.enter_context(run.locked())
             finished = run.begin(asdict(recipe), data_fingerprint(split_record(photos, recipe.crop)))
-        if run and gathered(finished)[0]:
+        if run and team().gather([finished])[0]:
             model = load(run.path)
         else:
             model = _train_classifier(photos, recipe, run.path if run else None)
             if run and leads:
                 write_model(model, run)
-        processes().wait_for_everyone()
+        team().wait()
     if leads:
         note("\n".join(["This run had already finished."] * finished + model.summary))
     return model

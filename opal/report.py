@@ -5,18 +5,13 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../nbs/library/23_report.ipynb #f33dd436
-import base64
-import io
+# %% ../nbs/library/23_report.ipynb #6a07db67
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from .classifier import Classifier
 from .data.folders import PICTURES_MARKER, find_photos
@@ -24,11 +19,11 @@ from .data.image_set import refuse_unreadable
 from .data.photos import Photo, in_threads, open_photo
 from .explaining import drawing
 from .explaining.explanation import Explanation
-from .files import fingerprint, write_csv, write_file
-from .messages import OpalError, progress
-from .report_page import PAGE
+from .pages.report_page import ReportPage
+from .support.files import fingerprint, write_csv, write_file
+from .support.messages import OpalError, progress
 
-# %% ../nbs/library/23_report.ipynb #94300c2c
+# %% ../nbs/library/23_report.ipynb #4639f76d
 def _photo_paths(sources: Sequence[str | Path]) -> list[Path]:
     paths = []
     for source in (Path(each).expanduser() for each in sources):
@@ -45,31 +40,7 @@ def _picture_name(path: Path) -> str:
     stem = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in path.stem)[:50]
     return f"{stem}-{fingerprint(str(path.absolute()))[:10]}.jpg"
 
-
-def _jpeg(image: Image.Image, quality: int) -> bytes:
-    image.save(file := io.BytesIO(), "JPEG", quality=quality)
-    return file.getvalue()
-
-
-def _embedded(image: Image.Image) -> str:
-    return "data:image/jpeg;base64," + base64.b64encode(_jpeg(image, 70)).decode()
-
-# %% ../nbs/library/23_report.ipynb #fe011302
-def _card(why: Explanation) -> dict[str, Any]:
-    region = np.reshape(why.photo.region, (2, 2))
-    shares = (why.boxes.reshape(-1, 2, 2) - region[0]) / (region[1] - region[0])
-    return {
-        "image": _embedded(drawing.fitted(why.photo.image, 256)),
-        "label": why.index,
-        "confidence": round(why.confidence, 4),
-        "unfamiliar": why.unfamiliar,
-        "next": repr(why.runner_up()).removeprefix("None of these? Nearest: "),
-        "boxes": shares.reshape(-1, 4).round(4).tolist(),
-        "contributions": [round(float(each), 4) for each in why.contributions],
-        "weak": why.weak.tolist(),
-    }
-
-
+# %% ../nbs/library/23_report.ipynb #3f3d5a01
 def _row(path: Path, why: Explanation) -> dict[str, Any]:
     second = why.runner_up()
     row = {
@@ -94,28 +65,12 @@ def _row(path: Path, why: Explanation) -> dict[str, Any]:
     return row
 
 
-def _page(model: Classifier, cards: list[dict[str, Any]], paths: list[Path]) -> str:
-
+def _relative_names(paths: list[Path]) -> list[str]:
+    "Relative to the folder that holds them all, so that sharing the page does not reveal where they are kept."
     root = os.path.commonpath([path.absolute().parent for path in paths])
-    patches = model.require_examples().patches.numpy()
-    data = {
-        "cards": [
-            card | {"name": path.absolute().relative_to(root).as_posix()} for card, path in zip(cards, paths)
-        ],
-        "classes": model.classes,
-        "slots": [
-            {"name": name, "colour": drawing.slot_colour(slot)} for slot, name in enumerate(model.slot_names)
-        ],
-        "examples": {
-            label: [
-                _embedded(drawing.row(list(map(Image.fromarray, slot)), gap=4)) for slot in patches[label]
-            ]
-            for label in {card["label"] for card in cards}
-        },
-    }
-    return jinja2.Environment(autoescape=True).from_string(PAGE).render(data=data)
+    return [path.absolute().relative_to(root).as_posix() for path in paths]
 
-# %% ../nbs/library/23_report.ipynb #ac6ebe8e
+# %% ../nbs/library/23_report.ipynb #cfab3dee
 def write_report(
     model: Classifier, sources: Sequence[str | Path] | str | Path, out: str | Path
 ) -> pd.DataFrame:
@@ -151,13 +106,13 @@ def write_report(
                 readable.append(path)
                 yield result
 
-    rows, cards = [], []
+    rows, page = [], ReportPage(model.classes)
     for number, why in enumerate(model.explain_stream(photos())):
         rows.append(_row(readable[number], why))
-        cards.append(_card(why))
-        write_file(out / rows[-1]["picture"], _jpeg(why.picture(), 90), durable=False)
+        page.add(why)
+        write_file(out / rows[-1]["picture"], drawing.jpeg(why.picture()), durable=False)
     if rows:
         write_csv(out / "predictions.csv", pd.DataFrame(rows))
-        write_file(out / "report.html", _page(model, cards, readable))
+        write_file(out / "report.html", page.html(_relative_names(readable)))
     refuse_unreadable(complaints)
     return pd.DataFrame(rows)

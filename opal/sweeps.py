@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCALES', 'FINE_TUNED', 'Job', 'Sweep', 'margin']
 
-# %% ../nbs/library/27_sweeps.ipynb #16cdc171
+# %% ../nbs/library/27_sweeps.ipynb #4a6214e7
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -17,14 +17,17 @@ from typing import Any
 import pandas as pd
 import torch
 
-from .acceleration import processes
-from .classifier import Classifier, data_fingerprint
+from .classifier import Classifier
+from .data.batches import Batch
 from .data.loading import load_data
-from .evaluation import evaluate, photos_to_score
+from .evaluation import evaluate
 from .explaining.explanation import Explanation
-from .files import fingerprint, write_csv, write_file
 from .fitting import fit, prepare, split_record
-from .messages import OpalError, note, require_choice
+from .inference.selection import photos_to_score
+from .storage.models import data_fingerprint
+from .support.files import fingerprint, write_csv, write_file
+from .support.messages import OpalError, note, require_choice
+from .support.processes import team
 from .training.recipes import Recipe, make_recipe
 
 # %% ../nbs/library/27_sweeps.ipynb #56cf9013
@@ -52,7 +55,7 @@ def _seed_list(seeds: object) -> list[int]:
         raise OpalError(f'seeds is a count, such as 3, or a list, such as "0,1,2"; not {seeds!r}.')
     return list(dict.fromkeys(int(each) for each in text.rstrip(",").split(",")))
 
-# %% ../nbs/library/27_sweeps.ipynb #a32b085d
+# %% ../nbs/library/27_sweeps.ipynb #45774916
 class Sweep:
     def __init__(
         self,
@@ -141,9 +144,9 @@ class Sweep:
         for job, path in list(zip(jobs, paths))[self.shard]:
             if not path.exists():
                 facts = _facts(self.model(job), self.data)
-                if processes().is_main_process:
+                if team().leads:
                     write_file(path, json.dumps(facts))
-                processes().wait_for_everyone()
+                team().wait()
         rows = [
             {"variant": job.name} | json.loads(path.read_text())
             for job, path in zip(jobs, paths)
@@ -171,9 +174,9 @@ class Sweep:
         path = self.out / f"{name}-{self.dataset}-{'cropped' if self.crop else 'whole'}-{self.scale}.csv"
         write_csv(path, table.assign(dataset=self.dataset, scale=self.scale, crop=self.crop))
 
-# %% ../nbs/library/27_sweeps.ipynb #6468e969
+# %% ../nbs/library/27_sweeps.ipynb #cde4509e
 def _hardware() -> str:
-    device = processes().device
+    device = team().device
     return (
         torch.cuda.get_device_name(device)
         if device.type == "cuda"
@@ -182,15 +185,20 @@ def _hardware() -> str:
 
 
 def _facts(model: Classifier, data: Any) -> dict[str, Any]:
-    head, backbone = model.network.head, model.network.backbone
-    blank = torch.zeros(1, backbone.channels, *backbone.grid, device=backbone.mean.device)
+    stages, size = model.recipe.stages(model.network.head), model.recipe.size
+    blank = Batch(
+        pixels=torch.zeros(1, 3, size, size), labels=torch.zeros(1, dtype=torch.long, device=team().device)
+    )
+    evidence = model.network(blank.pixels)
     return dict(evaluate(model, data)) | {
         "seed": model.recipe.seed,
         "backbone": model.recipe.backbone,
         "hardware": _hardware(),
-        "prototypes": head.prototype_count(),
-        "stages": len({stage.name for stage in head.stages(model.recipe.epochs)}),
-        "loss_terms": 1 + len(head.extra_losses(head(blank), blank.new_zeros(1).long())),
+        "prototypes": 0 if evidence.scores is None else evidence.scores.shape[1],
+        "stages": len({stage.name for stage in stages}),
+        "loss_terms": len(
+            {term for stage in stages for loss in stage.losses for term in loss(evidence, blank)}
+        ),
         "training_seconds": float(model.history.seconds.sum()),
     }
 

@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 from torchvision.transforms.v2 import functional as vision
 
 import opal
-from opal.backbones import Backbone, as_map
 from opal.data.augmentation import DRAWS, augment
-from opal.network import Network
+from opal.data.photos import Photo
+from opal.networks.acceleration import sped_up
+from opal.networks.backbones import Backbone, as_map
+from opal.networks.network import Network
 
 
 @pytest.mark.parametrize(
@@ -55,9 +57,12 @@ def test_speed_ups_change_only_rounding(name, options, toy):
         )
 
     exact = results(plain, plain.forward_features)
-    assert errors(ours, ours).max() < 1e-3
+    with sped_up(ours):
+        assert errors(ours, ours).max() < 1e-3
     ours.precision = "auto"
-    assert (errors(ours, ours) < 2 * errors(plain, plain.forward_features, True)).all()
+    with sped_up(ours):
+        assert (errors(ours, ours) < 2 * errors(plain, plain.forward_features, True)).all()
+    assert errors(ours, ours).max() < 1e-3
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +74,10 @@ def networks():
 @given(st.integers(0, 4), st.integers(0, 4), st.integers(0, 500), st.integers(1, 5000), st.integers(1, 5000))
 def test_boxes_stay_in_the_region_and_cover_the_cells_read(networks, row, column, corner, width, height):
     one, nine = (
-        each.boxes(torch.tensor([row, column]), (corner, corner, corner + width, corner + height)) - corner
+        Photo(None, None, (corner, corner, corner + width, corner + height)).place(
+            each.boxes(torch.tensor([row, column]))
+        )
+        - corner
         for each in networks
     )
     assert one.tolist() == pytest.approx(

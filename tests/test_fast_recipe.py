@@ -6,9 +6,9 @@ import torch
 from PIL import Image, ImageOps
 
 import opal
-from opal.backbones import Backbone
 from opal.data.toy import write_toy_birds
 from opal.heads.part_start import discriminants
+from opal.networks.backbones import Backbone
 from opal.training.cache import backbone_fingerprint
 
 

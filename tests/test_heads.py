@@ -65,11 +65,17 @@ shapes = st.tuples(
 def test_evidence_adds_up_and_points_at_the_peak(shape, name):
     classes, m, height, width, seed = shape
     torch.manual_seed(seed)
-    evidence = Recipe(head=name, m=m).new_head(8, classes).eval()(torch.randn(2, 8, height, width), maps=True)
+    head = Recipe(head=name, m=m).new_head(8, classes).eval()
+    for parameter in head.parameters():
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    evidence = head(torch.randn(2, 8, height, width), maps=True)
+    assert evidence.scores.shape[1] == len(
+        getattr(head, "prototypes", range(classes * m))
+    )  # shared ones are not copied
     scores = 1 - evidence.logits**2 / 2 if name == "opal" else evidence.logits
     torch.testing.assert_close(evidence.contributions.sum(-1) + evidence.remainder, scores)
     cells = evidence.locations[..., :1] * width + evidence.locations[..., 1:]
-    torch.testing.assert_close(evidence.maps.flatten(3).gather(3, cells)[..., 0], evidence.maps.amax((3, 4)))
+    torch.testing.assert_close(evidence.maps.flatten(2).gather(2, cells)[..., 0], evidence.maps.amax((2, 3)))
 
 
 @given(shapes)
@@ -108,7 +114,10 @@ def test_a_saved_rival_has_training_patches_for_prototypes(recipe, frozen, toy, 
     photos = photos.where(photos.table.hash.isin(model.photos.hash[model.photos.split == "train"]))
     head = model.network.head
     patches = torch.cat(
-        [head.patches(each).flatten(0, 2) for each, _ in model.feed(photos).batches(range(len(photos)))]
+        [
+            head.patches(model.network.features(each.pixels)).flatten(0, 2)
+            for each in model.serving(photos).pixels().passes()
+        ]
     )
     assert torch.cdist(head.prototypes.double(), patches.double()).amin(1).max() < 1e-3
 

@@ -2,6 +2,7 @@ import shutil
 import struct
 
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import ExifTags, Image
 
@@ -14,6 +15,12 @@ def bird(toy):
     return toy.photo(0).image
 
 
+@pytest.fixture(scope="session")
+def heic_plugin():
+    """For writing HEIC. test_host.py reads it without."""
+    pillow_heif.register_heif_opener()
+
+
 def difference(path, image):
     return np.abs(np.asarray(open_photo(path).image, float) - np.asarray(image.convert("RGB"))).mean()
 
@@ -23,7 +30,7 @@ def difference(path, image):
     ("orientation", "turn"),
     [(3, Image.ROTATE_180), (6, Image.ROTATE_90), (8, Image.ROTATE_270), (5, Image.TRANSPOSE)],
 )
-def test_exif_rotation(bird, tmp_path, suffix, orientation, turn):
+def test_exif_rotation(heic_plugin, bird, tmp_path, suffix, orientation, turn):
     exif = Image.Exif()
     exif[ExifTags.Base.Orientation] = orientation
     bird.transpose(turn).save(path := tmp_path / f"turned.{suffix}", exif=exif.tobytes())
@@ -45,7 +52,7 @@ def test_exif_rotation(bird, tmp_path, suffix, orientation, turn):
         ("a.bmp", "1", 0),
     ],
 )
-def test_modes_and_formats_whatever_the_extension(bird, tmp_path, name, mode, tolerance):
+def test_modes_and_formats_whatever_the_extension(heic_plugin, bird, tmp_path, name, mode, tolerance):
     bird.convert(mode).save(tmp_path / name)
     assert difference(shutil.move(tmp_path / name, tmp_path / "wrong.jpeg"), bird.convert(mode)) <= tolerance
 

@@ -13,8 +13,8 @@ import torch
 from safetensors.torch import load_file
 
 import opal
+from opal.storage.runs import RunFolder
 from opal.training import checkpoints
-from opal.training.runs import RunFolder
 
 
 def weights(folder):
@@ -63,7 +63,7 @@ def test_stopping_after_every_epoch_changes_nothing(recipe, options, tmp_path, s
     monkeypatch.setattr(checkpoints.Checkpoint, "save", save_and_stop)
     while not (tmp_path / "broken/weights.safetensors").exists():
         try:
-            assert opal.fit("toy", tmp_path / "broken", **settings).temperature == unbroken.temperature
+            assert opal.fit("toy", tmp_path / "broken", **settings).calibration == unbroken.calibration
         except KeyboardInterrupt:
             stops += 1
     assert stops >= 4
@@ -129,7 +129,7 @@ def test_a_damaged_run_says_so(run, tmp_path, name):
 
 
 def test_a_newer_format_says_so(tmp_path):
-    (tmp_path / "run.json").write_text(json.dumps({"format": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({"format": 99}))
     with pytest.raises(opal.OpalError, match="newer.*Upgrade"):
         opal.load(tmp_path)
 
@@ -179,7 +179,7 @@ def test_a_compiled_backbone_trains_and_saves_like_an_eager_one(tmp_path, monkey
     settings = {"recipe": "paper", "backbone": "test_vit", "pretrained": False, "size": 32, "epochs": 1}
     settings |= {"precision": "float32", "batch_size": 12}
     eager, graphs = opal.fit("toy", **settings), []
-    monkeypatch.setattr("opal.fitting.compiling_pays", lambda *_: True)
+    monkeypatch.setattr("opal.training.loop.compiling_pays", lambda *_: True)
     monkeypatch.setattr(
         torch, "compile", partial(torch.compile, backend=lambda graph, _: graphs.append(graph) or graph)
     )

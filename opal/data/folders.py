@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CLUTTER', 'PICTURES_MARKER', 'EXPECTED', 'find_photos', 'read_folders']
 
-# %% ../../nbs/library/06_folders.ipynb #575d4e6a
+# %% ../../nbs/library/06_folders.ipynb #a928daf0
 import os
 from pathlib import Path
 
@@ -13,10 +13,10 @@ import pandas as pd
 from PIL import Image
 
 from .image_set import SPLIT_SPELLINGS, ImageSet, from_table
-from .photos import PHOTO_SUFFIXES
-from ..messages import OpalError, note
+from .photos import PHOTO_SUFFIXES, open_header
+from ..support.messages import OpalError, note
 
-# %% ../../nbs/library/06_folders.ipynb #220918f4
+# %% ../../nbs/library/06_folders.ipynb #9b2adac4
 CLUTTER = {"__macosx", "__pycache__", "@eadir", "$recycle.bin", "system volume information"}
 PICTURES_MARKER = ".opal-pictures"  # marks the folder of a report's pictures
 EXPECTED = "Expected FOLDER/CLASS/photo.jpg, or FOLDER/train/CLASS/photo.jpg with optional val and test beside train."
@@ -35,11 +35,11 @@ def _is_photo(path: Path) -> bool:
     if not path.is_file():
         return False
     try:
-        with Image.open(path, formats=["JPEG", "PNG", "WEBP", "HEIF"]):
-            return True
+        with open_header(path) as image:
+            return image.format in ("JPEG", "MPO", "PNG", "WEBP", "HEIF")
     except Image.DecompressionBombError:
         return True
-    except (OSError, ValueError):
+    except (OSError, ValueError, SyntaxError):
         return False
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CUB_URL', 'CUB_MD5', 'PUBLISHED', 'Data', 'Published', 'load_data']
 
-# %% ../../nbs/library/08_loading.ipynb #2560dedd
+# %% ../../nbs/library/08_loading.ipynb #f1095a4e
 import shutil
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from . import published
 from .folders import read_folders
 from .image_set import ImageSet, from_table
 from .toy import toy_folder
-from ..files import data_folder
-from ..messages import OpalError, note
+from ..support.files import data_folder
+from ..support.messages import OpalError, note
 
 # %% ../../nbs/library/08_loading.ipynb #493b4a05
 CUB_URL = "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz"

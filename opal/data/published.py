@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_cub', 'read_pets', 'read_cars', 'read_dogs', 'read_flowers']
 
-# %% ../../nbs/library/07_published.ipynb #8753523c
+# %% ../../nbs/library/07_published.ipynb #ee6cec1c
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 
 from .image_set import BOX_COLUMNS, ImageSet, from_table
-from ..messages import OpalError
+from ..support.messages import OpalError
 
 # %% ../../nbs/library/07_published.ipynb #863b6d61
 def _names(path: Path) -> pd.Series:

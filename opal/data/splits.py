@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['SPLIT_SEED', 'HELD_OUT_SHARE', 'shuffled_ranks', 'hold_out', 'plan_splits', 'split_notes']
 
-# %% ../../nbs/library/05_splits.ipynb #ace5b355
+# %% ../../nbs/library/05_splits.ipynb #dd2702de
 from dataclasses import replace
 
 import pandas as pd
 
 from .image_set import ImageSet
-from ..files import fingerprint
-from ..messages import OpalError
+from ..support.files import fingerprint
+from ..support.messages import OpalError
 
 # %% ../../nbs/library/05_splits.ipynb #6f98ff3b
 SPLIT_SEED = 0

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STYLES', 'PAINT', 'Points', 'Shape', 'KEYPOINTS', 'species_traits', 'draw_bird', 'write_toy_birds', 'toy_folder']
 
-# %% ../../nbs/course/01_toy_birds.ipynb #d90724dc
+# %% ../../nbs/course/01_toy_birds.ipynb #205b90e1
 import itertools
 import math
 import tempfile
@@ -18,8 +18,8 @@ from filelock import FileLock
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
-from ..files import data_folder
-from ..messages import OpalError
+from ..support.files import data_folder
+from ..support.messages import OpalError
 
 # %% ../../nbs/course/01_toy_birds.ipynb #7390dd50
 STYLES = {

@@ -5,20 +5,23 @@
 # %% auto #0
 __all__ = ['WEAK_SHARE', 'Drawn', 'Explanation', 'slot_rows', 'Contrast']
 
-# %% ../../nbs/course/09_explanations.ipynb #a667697b
+# %% ../../nbs/course/09_explanations.ipynb #b3a53cae
 import io
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 import pandas as pd
+import torch
 from PIL import Image, ImageDraw
 
 from ..data.photos import Photo
 from . import drawing
 from .drawing import PATCH_SIDE, Array, caption, column, row
 from .examples import Examples
-from ..messages import OpalError, require_choice
+from ..heads.evidence import Evidence
+from ..support.messages import OpalError, require_choice
 
 # %% ../../nbs/course/09_explanations.ipynb #d114eedc
 WEAK_SHARE = 0.8
@@ -34,22 +37,35 @@ class Drawn:
         self.picture().save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
-# %% ../../nbs/course/09_explanations.ipynb #15154d6b
+# %% ../../nbs/course/09_explanations.ipynb #f87bcf9a
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Drawn):
     "Why a photo would be the class `label`: a box and a contribution for each slot."
 
     photo: Photo
+    evidence: Evidence  # for this photo alone
     classes: list[str]
-    slot_names: list[str]
+    names: list[str]  # of the slots, if the model has any
     examples: Examples
     probabilities: Array  # C, calibrated
-    all_boxes: Array  # C × m × 4
-    all_contributions: Array  # C × m
-    remainders: Array  # C
-    all_maps: Array | None  # C × m × H × W, on request
     unfamiliar: bool  # "none of these": the photo is unlike every class
     index: int  # of the class that is explained
+
+    def _listed(self, name: str) -> torch.Tensor:
+        return self.evidence.listed(name, torch.tensor([self.index]))[0]
+
+    @cached_property
+    def numbers(self) -> list[int]:
+        "The places in the class's list that are shown: all of its slots, or else the prototypes that are present."
+        assert self.evidence.weights is not None
+        shown = self.evidence.weights.prototypes[self.index] >= 0
+        if self.evidence.present is not None and not self.evidence.has_slots:
+            shown &= self._listed("present")
+        return shown.nonzero()[:, 0].tolist()
+
+    @property
+    def slot_names(self) -> list[str]:
+        return [self.names[number] if self.names else "" for number in self.numbers]
 
     @property
     def label(self) -> str:
@@ -59,28 +75,36 @@ class Explanation(Drawn):
     def confidence(self) -> float:
         return float(self.probabilities[self.index])
 
-    @property
+    @cached_property
     def boxes(self) -> Array:
         "m × (x0, y0, x1, y1), in the upright photo's pixels."
-        return self.all_boxes[self.index, :]
+        return self.photo.place(self._listed("boxes")[self.numbers]).numpy()
 
-    @property
+    @cached_property
     def contributions(self) -> Array:
-        return self.all_contributions[self.index, :]
+        return self.evidence.contributions[0, self.index, self.numbers].numpy()
 
     @property
     def remainder(self) -> float:
-        return float(self.remainders[self.index])
+        return float(self.evidence.remainder[0, self.index])
 
-    @property
+    @cached_property
     def weak(self) -> Array:
-        "For each slot, whether it found too little for its box to mean much."
-        ratios = self.contributions / self.examples.typical[self.index].numpy().clip(min=1e-12)
+        "For each box, whether it found too little to mean much."
+        if self.evidence.present is not None:
+            return ~self._listed("present")[self.numbers].numpy()
+        ratios = self.contributions / self.examples.typical[self.index, self.numbers].numpy().clip(min=1e-12)
         return np.asarray(ratios < WEAK_SHARE * np.median(ratios).clip(0.6, 1))
 
     @property
     def slot_titles(self) -> list[str]:
-        return [f"{slot} {name}" if name else f"slot {slot}" for slot, name in enumerate(self.slot_names)]
+        kind = "slot" if self.evidence.has_slots else "box"
+        return [f"{slot} {name}" if name else f"{kind} {slot}" for slot, name in enumerate(self.slot_names)]
+
+    def look_alikes(self, slot: int) -> list[bytes]:
+        "The training patches for one box, as JPEG files."
+        assert self.evidence.weights is not None
+        return self.examples.files_of(int(self.evidence.weights.prototypes[self.index, self.numbers[slot]]))
 
     def __repr__(self) -> str:
         return f"{'None of these? Nearest: ' * self.unfamiliar}{self.label} ({self.confidence:.0%})"
@@ -104,9 +128,9 @@ class Explanation(Drawn):
         return Contrast(self, self.runner_up() if label is None else self.of(label))
 
     def heat_map(self, slot: int, side: int = drawing.PHOTO_SIDE) -> Image.Image:
-        if self.all_maps is None:
+        if self.evidence.maps is None:
             raise OpalError("Heat maps are kept on request: explain(photo, maps=True).")
-        return drawing.with_heat(self.photo, self.all_maps[self.index, slot], side)
+        return drawing.with_heat(self.photo, self._listed("maps")[self.numbers[slot]].numpy(), side)
 
     def boxed(self, side: int = drawing.PHOTO_SIDE) -> Image.Image:
         return drawing.with_boxes(self.photo, self.boxes, self.weak, side)
@@ -114,9 +138,9 @@ class Explanation(Drawn):
     def picture(self) -> Image.Image:
         return column([caption(repr(self), 17), row([self.boxed(), slot_rows(self)], gap=16)])
 
-# %% ../../nbs/course/09_explanations.ipynb #8482d194
+# %% ../../nbs/course/09_explanations.ipynb #5391d55c
 def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
-    longest = longest or float(abs(why.contributions).max()) or 1
+    longest = longest or float(abs(why.contributions).max(initial=0)) or 1
     rows = [
         row(
             [
@@ -137,13 +161,12 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         ImageDraw.Draw(here).rectangle(
             (0, 0, PATCH_SIDE - 1, PATCH_SIDE - 1), outline=drawing.slot_colour(slot), width=3
         )
-        known = why.examples.patches[why.index, slot][why.examples.sources[why.index, slot] >= 0]
-        rows.append(row([legend, here, *map(Image.fromarray, known.numpy())]))
+        rows.append(row([legend, here, *map(drawing.decoded, why.look_alikes(slot))]))
     if why.remainder:
         rows.append(caption(f"{why.remainder:+.3f} from other classes' slots", 11))
     return column(rows, gap=4)
 
-# %% ../../nbs/course/09_explanations.ipynb #1b749b58
+# %% ../../nbs/course/09_explanations.ipynb #1c3ae304
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Drawn):
     chosen: Explanation
@@ -151,17 +174,24 @@ class Contrast(Drawn):
 
     def table(self) -> pd.DataFrame:
         "Its `difference` column sums to the margin between the two scores."
-        columns = [[*why.contributions, why.remainder] for why in (self.chosen, self.rival)]
-        table = pd.DataFrame(dict(zip(["chosen", "rival"], columns)), [*self.chosen.slot_titles, "remainder"])
+
+        def terms(why: Explanation, owner: str) -> pd.Series:
+            titles = [title if why.evidence.has_slots else f"{owner}, {title}" for title in why.slot_titles]
+            return pd.Series([*why.contributions, why.remainder], [*titles, "remainder"])
+
+        table = pd.concat(
+            {"chosen": terms(self.chosen, "chosen"), "rival": terms(self.rival, "rival")}, axis=1
+        ).fillna(0)
         return table.assign(difference=table.chosen - table.rival)
 
     def __repr__(self) -> str:
         margins = self.table().difference
-        return f"Margin {margins.sum():+.3f}, most of all from {margins.idxmax()} ({margins.max():+.3f})"
+        source = f", most of all from {margins.idxmax()} ({margins.max():+.3f})"
+        return f"Margin {margins.sum():+.3f}" + source * self.chosen.evidence.has_slots
 
     def picture(self) -> Image.Image:
         sides = (self.chosen, self.rival)
-        longest = max(float(abs(why.contributions).max()) for why in sides)
+        longest = max(float(abs(why.contributions).max(initial=0)) for why in sides)
         halves = [
             column(
                 [caption(f"{why.label} ({why.confidence:.0%})", 15), why.boxed(220), slot_rows(why, longest)]

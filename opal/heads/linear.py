@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from .evidence import Evidence, Head, register_head
 
-# %% ../../nbs/course/05_baselines.ipynb #0be81566
+# %% ../../nbs/course/05_baselines.ipynb #526b92db
 @register_head("linear")
 class LinearHead(Head):
     "Average pooling and a linear layer."
@@ -25,4 +25,4 @@ class LinearHead(Head):
     def forward(self, features: Tensor, maps: bool = False) -> Evidence:
         pooled = features.mean((2, 3))
         pooled = F.normalize(pooled, dim=1) if self.normalize else pooled
-        return Evidence(self.linear(pooled), pooled)
+        return Evidence(logits=self.linear(pooled), embedding=pooled)

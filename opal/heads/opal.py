@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['OPALHead']
 
-# %% ../../nbs/course/04_head.ipynb #7fda2596
+# %% ../../nbs/course/04_head.ipynb #3c272f1d
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from .anchors import anchor_logits, slot_contributions
-from .evidence import Evidence, Head, register_head, strongest
-from ..messages import OpalError
+from .evidence import Evidence, Head, Weights, register_head, strongest
+from ..support.messages import OpalError
 
-# %% ../../nbs/course/04_head.ipynb #bb2f76e5
+# %% ../../nbs/course/04_head.ipynb #b1592f81
 @register_head("opal")
 class OPALHead(Head):
     "Project, compete, localize, align. `.logits` of the result go into cross-entropy."
@@ -55,19 +57,20 @@ class OPALHead(Head):
             z = F.normalize(pooled, dim=1)
             logits = self.linear(z) if self.linear else anchor_logits(slot_contributions(z, self.m).sum(-1))
         if locations is None or not self.localizes:
-            return Evidence(logits, z)
-        by_class = (self.num_classes, self.m)
-        if self.linear is None:
-            contributions, remainder = slot_contributions(z, self.m), torch.zeros_like(logits)
-        else:
-            own_weights = self.linear.weight.unflatten(1, by_class).diagonal().T  # C × m
-            contributions = z.unflatten(1, by_class) * own_weights
-            remainder = logits - contributions.sum(-1)
+            return Evidence(logits=logits, embedding=z)
         return Evidence(
-            logits,
-            z,
-            contributions,
-            remainder,
-            locations.unflatten(1, by_class),
-            slot_maps.unflatten(1, by_class) if maps else None,
+            logits=logits,
+            embedding=z,
+            scores=z,
+            locations=locations,
+            weights=self.class_weights(z),
+            maps=slot_maps if maps else None,
+        )
+
+    def class_weights(self, z: Tensor) -> Weights:
+        anchored = Weights.apart(z.new_full((self.num_classes, self.m), self.m**-0.5))
+        if self.linear is None:
+            return anchored
+        return replace(
+            Weights.of_layer(self.linear.weight, anchored.prototypes, self.channels), bias=self.linear.bias
         )

@@ -6,13 +6,16 @@
 __all__ = ['as_cells', 'unit', 'covariance', 'foreground_direction', 'find_foreground', 'without_species', 'cosine_kmeans',
            'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'PartStartHead']
 
-# %% ../../nbs/course/15_part_start.ipynb #1b4ae9f7
+# %% ../../nbs/course/15_part_start.ipynb #a76d96d2
+from dataclasses import replace
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from .evidence import Stage, TrainingPhotos, register_head
+from .evidence import register_head
 from .opal import OPALHead
+from .stages import Stage, TrainingPhotos
 
 # %% ../../nbs/course/15_part_start.ipynb #9e15176e
 def as_cells(features: Tensor) -> Tensor:
@@ -107,20 +110,22 @@ def discriminants(within: Tensor, differences: Tensor) -> Tensor:
     scaled: Tensor = directions / directions.norm(dim=-1).mean().clamp(min=1e-12)
     return scaled
 
-# %% ../../nbs/course/15_part_start.ipynb #73a11f68
+# %% ../../nbs/course/15_part_start.ipynb #f65eba5e
 def part_projection(
-    parts: Tensor, labels: Tensor, detectors: Tensor, part_weight: float, class_weight: float
+    parts: Tensor, labels: Tensor, detectors: Tensor, part_weight: float, contrast_weight: float
 ) -> tuple[Tensor, Tensor]:
     "From the feature at each part of each photo (photos × m × D): K × D weights and K biases."
     members = F.one_hot(labels).T.float()
     means = (members @ parts.flatten(1) / members.sum(1, keepdim=True)).unflatten(1, parts.shape[1:])
-    contrasts = class_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
+    contrasts = contrast_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #e82d0041
+# %% ../../nbs/course/15_part_start.ipynb #31d2a345
 @register_head("opal-parts")
 class PartStartHead(OPALHead):
     "OPAL, with its projection started from parts found in the training photos."
+
+    has_slots = True
 
     def __init__(
         self,
@@ -128,13 +133,13 @@ class PartStartHead(OPALHead):
         num_classes: int,
         m: int = 5,
         part_weight: float = 7.0,
-        class_weight: float = 1.5,
+        contrast_weight: float = 1.5,
     ) -> None:
         super().__init__(in_channels, num_classes, m)
-        self.weights = part_weight, class_weight
+        self.term_weights = part_weight, contrast_weight
 
-    def stages(self, epochs: int) -> list[Stage]:
-        return [Stage("parts", epochs, list(self.parameters()), before=self.start_from_parts)]
+    def stages(self, plain: Stage) -> list[Stage]:
+        return [replace(plain, name="parts", before=self.start_from_parts)]
 
     def start_from_parts(self, photos: TrainingPhotos) -> None:
         features, labels = map(torch.cat, zip(*photos(most=300)))
@@ -152,7 +157,7 @@ class PartStartHead(OPALHead):
             for each, own in photos(mirrored=True)
         ]
         parts, labels = map(torch.cat, zip(*found))
-        weight, bias = part_projection(parts, labels, detectors, *self.weights)
+        weight, bias = part_projection(parts, labels, detectors, *self.term_weights)
         assert self.projection is not None and self.projection.bias is not None
         self.projection.weight.copy_(weight[..., None, None] / length)
         self.projection.bias.copy_(bias / length)

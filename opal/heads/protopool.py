@@ -5,37 +5,37 @@
 # %% auto #0
 __all__ = ['focal_similarity', 'positive', 'PoolHead', 'ProtoPoolHead', 'SlotFreePoolHead']
 
-# %% ../../nbs/course/17_protopool.ipynb #d4c3cb09
+# %% ../../nbs/course/17_protopool.ipynb #635a5f09
 import math
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from .evidence import Evidence, Stage, TrainingPhotos, register_head
+from ..data.batches import Batch
+from .evidence import Evidence, Weights, register_head
 from opal.heads.protopnet import (
     PrototypeHead,
     foreign_weights,
     own_slots,
     similarity,
-    through_last_layer,
     widened,
 )
-from ..messages import OpalError
+from .stages import Stage, TrainingPhotos, per_photo
+from ..support.messages import OpalError
 
 # %% ../../nbs/course/17_protopool.ipynb #270be7ec
 def focal_similarity(distances: Tensor, nearest: Tensor) -> Tensor:
     "B × M × H × W distance maps and their minima → B × M."
     return similarity(nearest) - similarity(distances).mean((2, 3))
 
-# %% ../../nbs/course/17_protopool.ipynb #2c7d7192
+# %% ../../nbs/course/17_protopool.ipynb #02d4d799
 def positive(weight: Tensor) -> Tensor:
     return weight.relu().detach() + (weight - weight.detach())
 
 
 class PoolHead(PrototypeHead):
-    last: nn.Parameter
-
     def __init__(
         self, in_channels: int, num_classes: int, m: int, pool: int, depth: int, last_epochs: int
     ) -> None:
@@ -56,15 +56,15 @@ class PoolHead(PrototypeHead):
         members = self.first_owners().to(means)[labels].T  # M × photos
         return members @ means / members.sum(1, keepdim=True)
 
-    def stages(self, epochs: int) -> list[Stage]:
-        moving, warm = list(self.parameters()), min(10, (epochs + 1) // 2)
+    def stages(self, plain: Stage) -> list[Stage]:
+        warm = min(10, (plain.epochs + 1) // 2)
         return [
-            Stage("warm", warm, moving, trains_backbone=False, before=self.start, may_keep=False),
-            Stage("joint", epochs - warm, moving, may_keep=False),
-            Stage("last layer", self.last_epochs, [self.last], trains_backbone=False, before=self.push),
+            replace(plain, name="warm", epochs=warm, backbone_rate=0, before=self.start, may_keep=False),
+            replace(plain, name="joint", epochs=plain.epochs - warm, may_keep=False),
+            self.last_layer_stage(plain),
         ]
 
-# %% ../../nbs/course/17_protopool.ipynb #1f1d9b58
+# %% ../../nbs/course/17_protopool.ipynb #88fe74a7
 @register_head("protopool")
 class ProtoPoolHead(PoolHead):
     def __init__(
@@ -96,21 +96,22 @@ class ProtoPoolHead(PoolHead):
             return F.gumbel_softmax((self.scale * self.preferences).expand(photos, -1, -1, -1), tau=0.5)
         return F.one_hot(self.slots(), len(self.prototypes)).float().expand(photos, -1, -1, -1)
 
-    def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        scores = focal_similarity(distances, nearest)
-        return scores, *through_last_layer(
-            torch.einsum("bp,bcmp->bcm", scores, self.assignment(len(scores))), positive(self.last)
-        )
+    def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Weights]:
+        scores, layer = focal_similarity(distances, nearest), positive(self.last)
+        slot_scores = torch.einsum("bp,bcmp->bcm", scores, self.assignment(len(scores)))
+        weights = Weights.of_layer(layer, self.slots(), len(self.prototypes))
+        return scores, slot_scores.flatten(1) @ layer.T, weights
 
-    def extra_losses(self, evidence: Evidence, labels: Tensor) -> dict[str, Tensor]:
+    @per_photo
+    def extra_losses(self, evidence: Evidence, batch: Batch) -> dict[str, Tensor]:
         slots = F.normalize((self.scale * self.preferences).softmax(-1), dim=-1)
         overlap = (slots @ slots.mT).triu(1).sum((1, 2)).mean() / max(1, math.comb(self.m, 2))
-        return super().extra_losses(evidence, labels) | {
+        return super().extra_losses(evidence, batch) | {
             "l1": foreign_weights(self.last.relu()),
             "orthogonality": overlap,
         }
 
-# %% ../../nbs/course/17_protopool.ipynb #a7d4a7a5
+# %% ../../nbs/course/17_protopool.ipynb #d5f78c5d
 @register_head("slot-free-pool")
 class SlotFreePoolHead(PoolHead):
     def __init__(
@@ -130,11 +131,11 @@ class SlotFreePoolHead(PoolHead):
     def slots(self) -> Tensor:
         return self.last.topk(self.m).indices
 
-    def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Weights]:
         scores, weight = focal_similarity(distances, nearest), positive(self.last)
-        return scores, scores @ weight.T, scores[:, self.slots()] * weight.gather(1, self.slots())
+        own, others = weight.gather(1, self.slots()), weight * ~self.users()
+        return scores, scores @ weight.T, Weights(prototypes=self.slots(), own=own, others=others)
 
-    def extra_losses(self, evidence: Evidence, labels: Tensor) -> dict[str, Tensor]:
-        return super().extra_losses(evidence, labels) | {
-            "l1": 1e-4 * (self.last.relu() * ~self.users()).sum()
-        }
+    @per_photo
+    def extra_losses(self, evidence: Evidence, batch: Batch) -> dict[str, Tensor]:
+        return super().extra_losses(evidence, batch) | {"l1": 1e-4 * (self.last.relu() * ~self.users()).sum()}

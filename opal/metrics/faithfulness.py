@@ -5,17 +5,21 @@
 # %% auto #0
 __all__ = ['square_mask', 'damaged_inputs', 'faithfulness_outcomes']
 
-# %% ../../nbs/course/14_faithfulness.ipynb #aa876d24
+# %% ../../nbs/course/14_faithfulness.ipynb #dcbbb093
 import torch
 from torch import Tensor
 
-from ..network import Network
+from ..data.batches import Batch
+from ..data.image_set import FRAME
+from .parts import REACH, cell_centres
+from ..networks.acceleration import infer
+from ..networks.network import Network
 
-# %% ../../nbs/course/14_faithfulness.ipynb #ce35c8b8
+# %% ../../nbs/course/14_faithfulness.ipynb #7fc71268
 def square_mask(centres: Tensor, size: int) -> Tensor:
     "B × m × (x, y) in the 224 px square → B × 1 × size × size, true inside the 48 px squares."
-    pixels = (torch.arange(size) + 0.5) * 224 / size
-    offsets = pixels - centres.clamp(24, 200)[..., None]  # B × m × 2 × size
+    pixels = (torch.arange(size) + 0.5) * FRAME / size
+    offsets = pixels - centres.clamp(24, FRAME - 24)[..., None]  # B × m × 2 × size
     columns, rows = ((offsets >= -24) & (offsets < 24)).unbind(2)
     return (rows[..., :, None] & columns[..., None, :]).any(1, keepdim=True)
 
@@ -31,20 +35,18 @@ def damaged_inputs(inputs: Tensor, centres: Tensor, random_centres: Tensor) -> d
         "insertion_random": inputs * random,
     }
 
-# %% ../../nbs/course/14_faithfulness.ipynb #243fbc15
-@torch.no_grad()
-def faithfulness_outcomes(
-    network: Network, inputs: Tensor, labels: Tensor, random_centres: Tensor
-) -> dict[str, Tensor]:
+# %% ../../nbs/course/14_faithfulness.ipynb #5a5fbfa1
+def faithfulness_outcomes(network: Network, batch: Batch, random_centres: Tensor) -> dict[str, Tensor]:
     "For one batch: whether each version of each photo is classified correctly, and whether each box mirrors."
-    rows, whole = torch.arange(len(labels)), network(inputs)
+    pixels, grey = torch.stack(list(batch.pixels or [])), network.backbone.mean.cpu()
+    whole, mirrored = (infer(network, Batch(pixels=each)) for each in (pixels, pixels.flip(-1)))
     centres, in_mirror = (
-        network.centres(each.locations.cpu()[rows, labels]) for each in (whole, network(inputs.flip(-1)))
+        cell_centres(each.listed("locations", batch.labels), network.backbone.grid)
+        for each in (whole, mirrored)
     )
     logits = {"sample_accuracy": whole.logits}
-    logits |= {
-        name: network(each).logits for name, each in damaged_inputs(inputs, centres, random_centres).items()
-    }
-    expected = torch.stack([224 - centres[..., 0], centres[..., 1]], dim=-1)
-    follows = ((in_mirror - expected).abs() <= 36).all(-1)[(expected - centres)[..., 0].abs() > 36]
-    return {name: each.argmax(1).cpu() == labels for name, each in logits.items()} | {"mirror": follows}
+    for name, each in damaged_inputs(pixels - grey, centres, random_centres).items():
+        logits[name] = infer(network, Batch(pixels=each + grey)).logits
+    expected = torch.stack([FRAME - centres[..., 0], centres[..., 1]], dim=-1)
+    follows = ((in_mirror - expected).abs() <= REACH).all(-1)[(expected - centres)[..., 0].abs() > REACH]
+    return {name: each.argmax(1) == batch.labels for name, each in logits.items()} | {"mirror": follows}

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['backbone_fingerprint', 'clear_cache', 'FeatureCache']
 
-# %% ../../nbs/library/12_cache.ipynb #f82a301a
+# %% ../../nbs/library/12_cache.ipynb #a383a864
 import hashlib
 import os
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,17 +16,18 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from ..backbones import Backbone
 from ..data.photos import PREPROCESSING_VERSION
-from ..files import cache_folder, fingerprint, write_file
-from ..messages import OpalError
+from ..networks.acceleration import fastest_dtype
+from ..networks.backbones import Backbone
+from ..support.files import cache_folder, fingerprint, write_file
+from ..support.messages import OpalError
 
-# %% ../../nbs/library/12_cache.ipynb #44df74bb
+# %% ../../nbs/library/12_cache.ipynb #33ea0a6f
 def backbone_fingerprint(backbone: Backbone) -> str:
     weights = hashlib.sha256()
     for tensor in backbone.state_dict().values():
         weights.update(tensor.cpu().contiguous().numpy().data)
-    computation = backbone.name, backbone.size, str(backbone.dtype), backbone.mean.device.type
+    computation = backbone.name, backbone.size, str(fastest_dtype(backbone)), backbone.device.type
     return fingerprint(PREPROCESSING_VERSION, weights.hexdigest(), computation)
 
 
@@ -46,7 +48,7 @@ def clear_cache() -> int:
         path.unlink(missing_ok=True)
     return sum(size for _, size, _ in entries)
 
-# %% ../../nbs/library/12_cache.ipynb #0b627d6b
+# %% ../../nbs/library/12_cache.ipynb #f652400c
 class FeatureCache:
     def __init__(self) -> None:
         self.folder = cache_folder() / "features"
@@ -76,6 +78,15 @@ class FeatureCache:
             if self.used is None or self.used + len(content) > self.limit
             else self.used + len(content)
         )
+
+    def fetch(self, keys: Sequence[str], compute: Callable[[list[int]], Sequence[Tensor]]) -> list[Tensor]:
+        "The entry for each key. `compute` is given the positions of those that are missing."
+        found = {row: entry for row, key in enumerate(keys) if (entry := self.get(key)) is not None}
+        if missing := [row for row in range(len(keys)) if row not in found]:
+            for row, entry in zip(missing, compute(missing)):
+                found[row] = entry
+                self.put(keys[row], entry)
+        return [found[row] for row in range(len(keys))]
 
     def _trim(self) -> int:
         entries = _entries(self.folder)

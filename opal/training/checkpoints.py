@@ -5,17 +5,18 @@
 # %% auto #0
 __all__ = ['Checkpoint']
 
-# %% ../../nbs/library/15_checkpoints.ipynb #01374b59
+# %% ../../nbs/library/15_checkpoints.ipynb #c9d4d329
+import math
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
-from .runs import load_tensors, save_tensors
+from ..support.tensors import load_tensors, save_tensors
 
-# %% ../../nbs/library/15_checkpoints.ipynb #12fd68d2
+# %% ../../nbs/library/15_checkpoints.ipynb #31343feb
 @dataclass
 class Checkpoint:
     history: list[dict[str, Any]] = field(default_factory=list)  # a row for each finished epoch
@@ -32,14 +33,29 @@ class Checkpoint:
         for key, tensor in tensors.items():
             group, name = key.split("/", 1)
             getattr(checkpoint, group)[name] = tensor
+        for state in (checkpoint.weights, checkpoint.best):
+            if not any(
+                name.startswith("head.") or name == "neck.mean" for name in state
+            ):  # format 1 held a head alone
+                state.update({f"head.{name}": state.pop(name) for name in list(state)})
         return checkpoint
 
-    def save(self, path: Path, model: nn.Module, optimiser: torch.optim.Optimizer) -> None:
+    def record(self, row: dict[str, Any], weights: dict[str, Tensor], may_keep: bool) -> None:
+        "Add an epoch. Its weights become the best if no kept epoch had a lower validation loss."
+        lowest = min(
+            (each.get("val_loss", math.inf) for each in self.history if each["best"]), default=math.inf
+        )
+        self.history.append(row | {"best": may_keep and row.get("val_loss", 0) <= lowest})
+        self.weights = weights
+        if self.history[-1]["best"]:
+            self.best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
+
+    def save(self, path: Path, optimiser: torch.optim.Optimizer) -> None:
         state = optimiser.state_dict()["state"]
         moments = {
             f"{index}/{name}": value for index, values in state.items() for name, value in values.items()
         }
-        groups = {"weights": model.state_dict(), "best": self.best, "moments": moments}
+        groups = {"weights": self.weights, "best": self.best, "moments": moments}
         save_tensors(
             path,
             {f"{group}/{name}": each for group in groups for name, each in groups[group].items()},

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BUILT_IN_HEADS', 'LOWEST', 'HIGHEST', 'RECIPES', 'head_settings', 'Recipe', 'make_recipe']
 
-# %% ../../nbs/library/11_recipes.ipynb #abee7678
+# %% ../../nbs/library/11_recipes.ipynb #ea16cf31
 import inspect
 import math
 from dataclasses import dataclass, field, fields, replace
@@ -14,10 +14,11 @@ from typing import Any
 
 import numpy as np
 
-from ..backbones import Backbone
-from ..heads.evidence import HEADS
-from ..messages import OpalError, require_choice
-from ..network import NECKS, Network
+from ..heads.evidence import HEADS, Head
+from ..heads.stages import Stage, cross_entropy
+from ..networks.backbones import Backbone
+from ..networks.network import NECKS, Network
+from ..support.messages import OpalError, note, require_choice
 
 # %% ../../nbs/library/11_recipes.ipynb #1e4dc8f9
 BUILT_IN_HEADS = ["opal", "linear", "part_start", "protopnet", "protopool"]
@@ -39,7 +40,7 @@ def _require_like(name: str, value: object, example: object) -> None:
     if kinds and (type(value) not in kinds or isinstance(value, float) and not math.isfinite(value)):
         raise OpalError(f"{name} must be of type {type(example).__name__}, not {value!r}.")
 
-# %% ../../nbs/library/11_recipes.ipynb #016fd2e2
+# %% ../../nbs/library/11_recipes.ipynb #307f6b43
 LOWEST = {"size": 32, "m": 1, "epochs": 1, "batch_size": 1, "seed": 0, "folds": 0, "mixup": 0}
 HIGHEST = {"size": 1024, "m": 100, "seed": 2**32 - 1, "folds": 20}
 
@@ -91,6 +92,19 @@ class Recipe:
         backbone = Backbone(self.backbone, self.size, self.pretrained and fetch_weights, self.precision)
         return Network(backbone, self.new_head(backbone.channels, num_classes), self.neck)
 
+    def stages(self, head: Head) -> list[Stage]:
+        "What `head` makes of the plain stage."
+        loss = cross_entropy(self.logit_scale)
+        plain = Stage(
+            epochs=self.epochs,
+            parameters=list(head.parameters()),
+            rate=self.learning_rate,
+            backbone_rate=self.backbone_rate,
+            losses=[loss, head.extra_losses],
+            validation_loss=loss,
+        )
+        return [replace(stage, backbone_rate=0) if self.frozen else stage for stage in head.stages(plain)]
+
     def new_head(self, in_channels: int, num_classes: int) -> Any:
         slots = {"m": self.m} if "m" in head_settings(self.head) else {}
         return HEADS[self.head](in_channels, num_classes, **slots, **self.options)
@@ -114,7 +128,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
 }
 
-# %% ../../nbs/library/11_recipes.ipynb #ba26b484
+# %% ../../nbs/library/11_recipes.ipynb #b2ee7b2b
 def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:
     settings = {
         name: value.item() if isinstance(value, np.generic) else value
@@ -129,6 +143,9 @@ def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:
             and "head" not in settings
             and "dinov2" not in str(settings.get("backbone", named["backbone"]))
         ):
+            note(
+                'The part start needs DINOv2, so on this backbone `fast` starts at random. head="opal-parts" insists.'
+            )
             named = RECIPES["random-start"] | {"folds": named["folds"]}
         recipe = Recipe(**named)
     head, frozen = settings.get("head", recipe.head), settings.get("frozen", recipe.frozen)

@@ -1,0 +1,60 @@
+"""Run folders that the first release wrote, on toy birds with an unweighted backbone, and the answers that it gave."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import opal
+
+RUNS = ["part-start", "fast-on-a-cnn", "paper", "no-anchors", "linear", "protopnet", "protopool", "slot-free"]
+TINY = {"backbone": "test_efficientnet_gn", "pretrained": False, "size": 96, "precision": "float32", "m": 3}
+
+
+@pytest.fixture
+def released(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("released_runs.tar.xz"), tmp_path, filter="data")
+    return tmp_path / "released"
+
+
+def answers(released, name):
+    return json.loads((released / "answers.json").read_text())[name]
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_a_released_run_gives_its_recorded_answers(released, name):
+    model, recorded = opal.load(released / name), answers(released, name)
+    tests = opal.load_data(released / "birds").split("test")
+    paths, boxes = list(tests.table.path), tests.boxes(model.recipe.crop)
+    predictions = model.predict(paths, boxes)
+    assert (
+        list(predictions.label) == recorded["label"]
+        and list(predictions.unfamiliar) == recorded["unfamiliar"]
+    )
+    assert list(predictions.confidence) == pytest.approx(recorded["confidence"], abs=1e-3)
+    assert model.slot_names == recorded["slot_names"]
+    scores = opal.evaluate(model, released / "birds")
+    for key in {"accuracy", "spc", "consistency", "stability", "purity"} & set(recorded["scores"]):
+        assert scores[key] == pytest.approx(recorded["scores"][key])
+    if name != "linear":
+        whys = model.explain(paths, boxes)
+        for field in ("boxes", "contributions", "remainder", "weak"):
+            np.testing.assert_allclose([getattr(why, field) for why in whys], recorded[field], atol=1e-3)
+        assert all(len(why.look_alikes(slot)) == 3 for why in whys for slot in range(3))
+
+
+def test_a_released_run_can_be_renamed_and_saved_again(released, tmp_path):
+    model = opal.load(released / "part-start")
+    model.name_slots({0: "tail"})
+    opal.load(released / "part-start").save(tmp_path / "copy")
+    copy, photo = opal.load(tmp_path / "copy"), next(released.rglob("*.jpg"))
+    assert copy.slot_names[:2] == ["tail", "beak"] and copy.recipe.options["contrast_weight"] == 2
+    assert copy.explain(photo).picture() == model.explain(photo).picture()
+
+
+def test_a_run_that_the_release_left_unfinished_resumes(released):
+    model = opal.fit(released / "birds", released / "unfinished", "random-start", epochs=3, **TINY)
+    assert list(model.history.loss) == pytest.approx(answers(released, "unfinished")["loss"], rel=1e-4)
+    assert opal.load(released / "unfinished").calibration == model.calibration
