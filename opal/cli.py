@@ -41,13 +41,13 @@ def _value(text: str) -> Any:
         return json.loads(text.lower())  # a number, true or false
     return text
 
-# %% ../nbs/library/26_cli.ipynb #5f194c76
+# %% ../nbs/library/26_cli.ipynb #aed11746
 @app.command()
 def train(
     data: DataArgument,
     out: Annotated[Path, Option(help="The run folder. The same command resumes an unfinished run.")],
     recipe: Annotated[
-        str, Option(help="fast, paper, random-start, linear, protopnet, protopool or slot-free.")
+        str, Option(help="fast, paper, part-start, random-start, linear, protopnet, protopool or slot-free.")
     ] = "fast",
     backbone: Annotated[str | None, Option(help="A timm name, or torchvision/NAME.")] = None,
     m: Annotated[int | None, Option(help="Slots a class (5 by default).")] = None,
@@ -74,7 +74,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False,
     split: Annotated[str | None, Option(help="train, val or test, in place of the default.")] = None,
     faithfulness: Annotated[
-        bool, Option("--faithfulness", help="Add deletion, insertion and mirror tests.")
+        bool, Option("--faithfulness", help="Add deletion, insertion, leak, mirror and misalignment tests.")
     ] = False,
 ) -> None:
     "Score a run on test photos."

@@ -5,31 +5,34 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../nbs/library/22_evaluation.ipynb #6ca20b4c
+# %% ../nbs/library/22_evaluation.ipynb #d347327c
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 import torch
 from torch import Tensor
 
 from .classifier import Classifier
 from .data.batches import Batch, chunks
-from .data.image_set import FRAME
+from .data.boxes import cover, read_mask
+from .data.image_set import ImageSet
 from .data.loading import Data
+from .heads.evidence import Evidence
 from .inference.selection import photos_to_score
 from .metrics import parts
 from .metrics.classification import classification_scores
 from .metrics.collapse import spatial_collapse
-from .metrics.faithfulness import faithfulness_outcomes
+from .metrics.faithfulness import Seen, blame, drawn, faithfulness_outcomes, pointing
+from .metrics.misalignment import STEPS, misalignment
 from .metrics.scores import Scores
-from .networks.acceleration import infer
+from .networks.acceleration import infer, infer_maps
 from .networks.network import Network
 from .support.memory import freed_memory_kept
 from .support.messages import OpalError, note
 from .support.processes import team
 from .training.serving import Serving
 
-# %% ../nbs/library/22_evaluation.ipynb #85aadc9f
+# %% ../nbs/library/22_evaluation.ipynb #85993acd
 def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     columns = defaultdict(list)
     for batch in team().gather(list(batches)):
@@ -38,20 +41,25 @@ def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     return {name: torch.cat(values) for name, values in columns.items()}
 
 
-def _record(network: Network, batch: Batch, noisy: Batch | None) -> dict[str, Tensor]:
-    evidence = infer(network, batch, maps=noisy is not None)
+def _record(network: Network, batch: Batch, evidence: Evidence, noisy: Batch | None) -> dict[str, Tensor]:
     record = {"logits": evidence.logits, "embeddings": evidence.embedding}
     if evidence.locations is not None:
         record["locations"] = evidence.listed("locations", batch.labels)
+        record["boxes"] = evidence.listed("boxes", evidence.logits.argmax(1))
     if noisy is not None:
         assert evidence.maps is not None and evidence.locations is not None
-        record["points"] = parts.peaks(evidence.listed("maps", batch.labels))
-        record["noisy_points"] = parts.peaks(infer(network, noisy, maps=True).listed("maps", batch.labels))
-        record["strengths"] = evidence.maps.amax((2, 3))
-        record["centres"] = parts.cell_centres(evidence.locations, evidence.maps.shape[2:])
+        assert evidence.weights is not None
+        own, span = (
+            (torch.arange(len(batch.labels))[:, None], evidence.weights.prototypes[batch.labels]),
+            network.backbone.span,
+        )
+        record["points"] = parts.peaks(evidence.maps[own]) * span
+        record["noisy_points"] = parts.peaks(infer_maps(network, noisy)[own]) * span
+        record["strengths"] = evidence.activations
+        record["centres"] = parts.cell_centres(evidence.locations, evidence.maps.shape[2:]) * span
     return record
 
-# %% ../nbs/library/22_evaluation.ipynb #bf4a67ce
+# %% ../nbs/library/22_evaluation.ipynb #8c5f07c8
 def _part_quality(
     record: dict[str, Tensor], keypoints: Tensor, labels: Tensor, part_names: tuple[str, ...]
 ) -> dict[str, float]:
@@ -69,42 +77,95 @@ def _part_quality(
     return scores
 
 
-def _faithfulness(serving: Serving, sample: int) -> dict[str, float]:
-    photos, random = serving.pixels(), torch.Generator().manual_seed(0)
-    chosen = torch.randperm(len(photos), generator=random)[:sample].tolist()
-    centres = 24 + (FRAME - 48) * torch.rand(len(photos), serving.network.head.m, 2, generator=random)
-    outcomes = _joined(
-        faithfulness_outcomes(serving.network, photos[chunk], centres[chunk])
-        for chunk in chunks(team().share(chosen), "Faithfulness")
-    )
-    return {"sample": len(chosen)} | {
-        name: 100 * float(each.double().mean()) for name, each in outcomes.items() if len(each)
-    }
+def _against_masks(
+    photos: ImageSet, model: Classifier, chunk: list[int], evidence: Evidence
+) -> Iterator[dict[str, Tensor]]:
+    "Pointing and blame, for each photo of the `chunk` that has a mask."
+    some = photos.where(chunk)
+    for row, (photo, region) in enumerate(
+        zip(some.table.to_dict("records"), some.regions(model.recipe.crop))
+    ):
+        one, size = evidence.row(row), (photo["width"], photo["height"])
+        if isinstance(photo.get("mask"), str) and (mask := read_mask(photo["mask"], size, region)).any():
+            boxes, contributions = drawn(one, one.logits.argmax(1))
+            yield pointing(boxes[0], contributions[0], mask, torch.Generator().manual_seed(chunk[row]))
+        if photo.get("twin") in model.classes:
+            pair = (model.classes.index(photo[column]) for column in ("label", "twin"))
+            yield blame(one, next(pair), next(pair), read_mask(photo["twin_mask"], size, region))
 
-# %% ../nbs/library/22_evaluation.ipynb #3e6884dc
+
+def _mask_scores(record: dict[str, Tensor]) -> dict[str, float]:
+    scores = {
+        name: 100 * float(record[name].double().mean()) for name in record if name.startswith("pointing")
+    }
+    if "margins" in record:
+        scores["blame"] = 100 * float(
+            record["margins"][record["differing"]].sum() / record["margins"].sum().clamp(min=1e-12)
+        )
+        scores["blame_random"] = 100 * float(record["differing"].double().mean())
+    return scores
+
+
+def _faithfulness(serving: Serving, sample: int, attacked: int) -> dict[str, float]:
+    photos, random = serving.pixels(), torch.Generator().manual_seed(team().rank)
+    order = torch.randperm(len(photos), generator=torch.Generator().manual_seed(0)).tolist()
+
+    def outcomes() -> Iterator[dict[str, Tensor]]:
+        for form, steps, count in [("noise", 0, sample), ("attack", STEPS, attacked)]:
+            for batch in photos.passes(team().share(order[:count]), f"Faithfulness, {form}"):
+                seen = Seen.by(serving.network, list(batch.pixels or []), maps=True)
+                if form == "noise":
+                    yield faithfulness_outcomes(seen, batch.labels, random)
+                yield {
+                    f"{name}_{form}": each
+                    for name, each in misalignment(seen, batch.labels, steps, random).items()
+                }
+
+    record = _joined(outcomes())
+    leaks = record.pop("leak")
+    scores: dict[str, float] = {"sample": len(order[:sample])} | (
+        {"sample_attacked": len(order[:attacked])} if attacked else {}
+    )
+    for name, values in record.items():
+        if len(values):
+            scores[name] = float(values.double().mean()) * (100 if values.dtype == torch.bool else 1)
+    return scores | ({"leak": float(leaks.max()), "leak_photos": len(leaks)} if len(leaks) else {})
+
+# %% ../nbs/library/22_evaluation.ipynb #36afeaf8
 @freed_memory_kept()
 def evaluate(
-    model: Classifier, data: Data, split: str | None = None, faithfulness: bool | int = False
+    model: Classifier,
+    data: Data,
+    split: str | None = None,
+    faithfulness: bool | int = False,
+    attacked: int | None = None,
 ) -> Scores:
     """Score `model` on the test split of `data` or, if it has none, on the photos that the model has not seen.
 
-    `faithfulness` adds deletion, insertion and the mirror test, on 200 photos or on as many as it says.
+    `faithfulness` adds deletion, insertion, leak, the mirror test and misalignment, on 200 photos or on as
+    many as it says. Misalignment's gradient form is slow, so it takes a twentieth of them, or `attacked`.
     """
     if not isinstance(model, Classifier):
         raise OpalError(f"evaluate takes a model from opal.fit or opal.load, not {type(model).__name__}.")
-    if faithfulness < 0:
-        raise OpalError("faithfulness is True, False or a number of photos.")
+    if faithfulness < 0 or (attacked or 0) < 0:
+        raise OpalError(
+            "faithfulness is True, False or a number of photos, and attacked is a number of photos."
+        )
     photos, localizes = photos_to_score(model, data, split), model.network.head.localizes
     serving, labels = model.serving(photos), photos.labels(model.classes)
     keypoints = photos.keypoints(model.recipe.crop) if photos.part_names else torch.empty(len(photos), 0, 2)
     marked = keypoints.isfinite().all(-1).any(-1)  # a photo with no keypoints says nothing about parts
     with_parts = localizes and bool(marked.any())
     plain, noisy = serving.plain(), serving.noisy() if with_parts else None
-    record = _joined(
-        _record(model.network, plain[chunk], noisy[chunk] if noisy else None)
-        for chunk in chunks(team().share(range(len(photos))), "Evaluating")
-    )
 
+    def records() -> Iterator[dict[str, Tensor]]:
+        for chunk in chunks(team().share(range(len(photos))), "Evaluating"):
+            evidence = infer(model.network, batch := plain[chunk], maps=with_parts)
+            yield _record(model.network, batch, evidence, noisy[chunk] if noisy else None)
+            if localizes and {"mask", "twin"} & set(photos.table):
+                yield from _against_masks(photos, model, chunk, evidence)
+
+    record = _joined(records())
     probabilities, slot_parts = model.calibration.probabilities(record["logits"]), None
     scores: dict[str, float] = {"photos": len(photos), "cropped": model.recipe.crop and photos.has_boxes}
     if seen := int(photos.table.hash.isin(model.seen).sum()):
@@ -116,10 +177,13 @@ def evaluate(
     scores["unfamiliar"] = 100 * float(model.calibration.unfamiliar(record["logits"]).double().mean())
     if localizes:
         scores["spc"] = spatial_collapse(record["locations"])
+        scores["cover"] = 100 * float(cover(record["boxes"]).mean())
+        scores |= _mask_scores(record)
     if with_parts:
-        known = {name: values[marked] for name, values in record.items()}
+        known = {name: record[name][marked] for name in ("points", "noisy_points", "strengths", "centres")}
         scores |= _part_quality(known, keypoints[marked], labels[marked], photos.part_names)
         slot_parts = parts.slot_part_table(known["points"], keypoints[marked], photos.part_names)
     if faithfulness and localizes:
-        scores |= _faithfulness(serving, 200 if faithfulness is True else faithfulness)
+        sample = 200 if faithfulness is True else faithfulness
+        scores |= _faithfulness(serving, sample, max(1, sample // 20) if attacked is None else attacked)
     return Scores(scores, model.classes, labels, probabilities, record["embeddings"], slot_parts)

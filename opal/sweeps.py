@@ -55,7 +55,7 @@ def _seed_list(seeds: object) -> list[int]:
         raise OpalError(f'seeds is a count, such as 3, or a list, such as "0,1,2"; not {seeds!r}.')
     return list(dict.fromkeys(int(each) for each in text.rstrip(",").split(",")))
 
-# %% ../nbs/library/27_sweeps.ipynb #45774916
+# %% ../nbs/library/27_sweeps.ipynb #f8c21468
 class Sweep:
     def __init__(
         self,
@@ -83,7 +83,9 @@ class Sweep:
     def jobs(self, recipes: Mapping[str, Recipe], seeds: Sequence[int] | None = None) -> list[Job]:
         data = {
             folds: data_fingerprint(
-                split_record(prepare(self.data, make_recipe("fast", folds=folds, crop=self.crop)), self.crop)
+                split_record(
+                    prepare(self.data, make_recipe("part-start", folds=folds, crop=self.crop)), self.crop
+                )
             )
             for folds in {each.folds for each in recipes.values()}
         }

@@ -54,6 +54,11 @@ def test_a_released_run_can_be_renamed_and_saved_again(released, tmp_path):
     assert copy.explain(photo).picture() == model.explain(photo).picture()
 
 
+def test_fitting_into_a_released_run_finds_it_finished(released):
+    model = opal.fit(released / "birds", released / "part-start", "part-start", contrast_weight=2.0, **TINY)
+    assert model.slot_names[1] == "beak"
+
+
 def test_a_run_that_the_release_left_unfinished_resumes(released):
     model = opal.fit(released / "birds", released / "unfinished", "random-start", epochs=3, **TINY)
     assert list(model.history.loss) == pytest.approx(answers(released, "unfinished")["loss"], rel=1e-4)

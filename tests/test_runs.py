@@ -50,7 +50,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, small):
 
 @pytest.mark.parametrize(
     ("recipe", "options"),
-    [("protopool", {"last_epochs": 2}), ("protopnet", {"last_epochs": 2}), ("fast", {})],
+    [("protopool", {"last_epochs": 2}), ("protopnet", {"last_epochs": 2}), ("part-start", {})],
 )
 def test_stopping_after_every_epoch_changes_nothing(recipe, options, tmp_path, small, monkeypatch):
     settings = {"recipe": recipe, "epochs": 2, **options, **small}

@@ -6,8 +6,9 @@
 __all__ = ['Pixels', 'Batch', 'chunks', 'BatchSet', 'Photos', 'MirroredPhotos', 'NoisyPhotos', 'Varying', 'Augmented',
            'HalfMirrored']
 
-# %% ../../nbs/library/09a_batches.ipynb #c80928a3
+# %% ../../nbs/library/09a_batches.ipynb #7278c5db
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -22,7 +23,7 @@ from ..support.memory import Memory, photos_per_pass, release_freed_memory
 from ..support.messages import progress
 from ..support.processes import team
 
-# %% ../../nbs/library/09a_batches.ipynb #745f9493
+# %% ../../nbs/library/09a_batches.ipynb #13e4fe9e
 Pixels: TypeAlias = Tensor | Sequence[Tensor]  # 3 × height × width for each photo, from 0 to 255
 
 
@@ -33,9 +34,9 @@ class Batch:
     labels: Tensor = torch.empty(0)
 
 
-def chunks(indices: Sequence[int], title: str = "") -> Iterator[list[int]]:
-    "`indices`, a pass at a time, with a progress bar if there is a `title`."
-    size = photos_per_pass(team().device)
+def chunks(indices: Sequence[int], title: str = "", passes: int = 1) -> Iterator[list[int]]:
+    "`indices`, so many `passes` at a time, with a progress bar if there is a `title`."
+    size = passes * photos_per_pass(team().device)
     starts = range(0, len(indices), size)
     for number, start in enumerate(progress(starts, title, len(starts)) if title else starts, 1):
         yield list(indices[start : start + size])
@@ -57,7 +58,7 @@ class BatchSet(Dataset[Batch]):
         "Batches of all the photos, or of those at `indices`."
         return (self[chunk] for chunk in chunks(range(len(self)) if indices is None else indices, title))
 
-# %% ../../nbs/library/09a_batches.ipynb #cbc02ff9
+# %% ../../nbs/library/09a_batches.ipynb #d6f39b02
 class Photos(BatchSet):
     "The pixels of checked `photos`."
 
@@ -84,6 +85,15 @@ class Photos(BatchSet):
     def __getitem__(self, index: list[int]) -> Batch:
         pixels = self.memory.fetch(index, lambda missing: list(in_threads(self.pixels, missing)))
         return Batch(pixels=pixels, labels=self.labels[index])
+
+    @contextmanager
+    def holding(self) -> Iterator[None]:
+        "Inside it, no photo is decoded twice."
+        usual, self.memory = self.memory, Memory(2**30)
+        try:
+            yield
+        finally:
+            self.memory = usual
 
 
 class MirroredPhotos(Photos):

@@ -4,12 +4,13 @@
 
 # %% auto #0
 __all__ = ['Source', 'Box', 'Boxes', 'PHOTO_SUFFIXES', 'PREPROCESSING_VERSION', 'MAX_PIXELS', 'DECODED_SIDE', 'Job', 'Result',
-           'open_header', 'as_rgb', 'region_of', 'Photo', 'open_photo', 'in_threads', 'open_photos']
+           'open_header', 'as_rgb', 'region_of', 'Photo', 'upright', 'open_photo', 'in_threads', 'open_photos']
 
-# %% ../../nbs/library/03_photos.ipynb #568ef4cb
+# %% ../../nbs/library/03_photos.ipynb #93c41922
 import hashlib
 import io
 import math
+import struct
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -79,7 +80,7 @@ def as_rgb(image: Image.Image) -> Image.Image:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
 
-# %% ../../nbs/library/03_photos.ipynb #73a166a6
+# %% ../../nbs/library/03_photos.ipynb #2698d239
 def region_of(size: tuple[int, int], box: Sequence[float] | None) -> Box:
     width, height = size
     if box is None:
@@ -102,6 +103,7 @@ class Photo:
     image: Image.Image
     size: tuple[int, int]  # of the whole photo, at full resolution
     region: Box
+    span: Box | None = None  # what a reduced image's pixels stand for, which may overhang the region a little
 
     def pixels(self, side: int) -> Tensor:
         "The region squeezed into a square: 3 × side × side, uint8."
@@ -109,15 +111,16 @@ class Photo:
         return torch.from_numpy(np.array(square)).permute(2, 0, 1)
 
     def place(self, shares: Tensor) -> Tensor:
-        "… × (x0, y0, x1, y1), from shares of the region to the whole photo's pixels."
-        corner, far_corner = torch.tensor(self.region).float().view(2, 2).repeat(1, 2)
-        return torch.addcmul(corner, shares, far_corner - corner)
+        "… × (x0, y0, x1, y1), from shares of the image to the whole photo's pixels."
+        corner, far_corner = torch.tensor(self.span or self.region).float().view(2, 2).repeat(1, 2)
+        limits = torch.tensor(self.region).float().view(2, 2).repeat(1, 2)
+        return torch.addcmul(corner, shares, far_corner - corner).clamp(*limits)
 
     def content_hash(self) -> str:
         "Equal for equal pixels, whatever the file's name, format or metadata."
         return hashlib.sha256(repr(self.size).encode() + self.image.tobytes()).hexdigest()[:32]
 
-# %% ../../nbs/library/03_photos.ipynb #0d651405
+# %% ../../nbs/library/03_photos.ipynb #bc7aa2e9
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -129,23 +132,37 @@ _TURNS = {  # by EXIF orientation
 }
 
 
+def _orientation(image: Image.Image) -> int:
+    try:
+        return int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    except (struct.error, SyntaxError, ValueError, TypeError):  # broken metadata does not spoil the pixels
+        return 1
+
+
+def upright(image: Image.Image) -> Image.Image:
+    "Not `ImageOps.exif_transpose`: it rewrites the metadata too, and fails on a mistyped tag."
+    image.load()
+    turn = _TURNS.get(_orientation(image))
+    return image if turn is None else image.transpose(turn)
+
+
 def _decode(image: Image.Image, box: Sequence[float] | None, may_reduce: bool) -> Photo:
     if image.width * image.height >= MAX_PIXELS:
         raise Image.DecompressionBombError
     if image.format == "TIFF":
         image.load()  # Pillow turns a TIFF upright as it loads
-    orientation = image.getexif().get(ExifTags.Base.Orientation, 1)
-    size = (image.height, image.width) if orientation in (5, 6, 7, 8) else image.size
+    size = (image.height, image.width) if _orientation(image) in (5, 6, 7, 8) else image.size
     x0, y0, x1, y1 = region = region_of(size, box)
     shrink = min(x1 - x0, y1 - y0) / DECODED_SIDE
     if may_reduce and shrink >= 2:
         image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
-    # Not ImageOps.exif_transpose: it rewrites the metadata too, and fails on a mistyped tag.
-    upright = as_rgb(image.transpose(_TURNS[orientation]) if orientation in _TURNS else image)
-    scale = upright.width / size[0]
-    part = upright if box is None else upright.crop((x0 * scale, y0 * scale, x1 * scale, y1 * scale))
-    factor = min(part.size) // DECODED_SIDE
-    return Photo(part.reduce(factor) if factor > 1 else part, size, region)
+    whole = as_rgb(upright(image))
+    scale = whole.width / size[0]
+    part = whole if box is None else whole.crop((x0 * scale, y0 * scale, x1 * scale, y1 * scale))
+    factor, drafted = max(1, min(part.size) // DECODED_SIDE), round(1 / scale)
+    part = part.reduce(factor) if factor > 1 else part
+    left, top, step = round(x0 * scale) * drafted, round(y0 * scale) * drafted, factor * drafted
+    return Photo(part, size, region, (left, top, left + step * part.width, top + step * part.height))
 
 
 def open_photo(source: Source, box: Sequence[float] | None = None) -> Photo:

@@ -15,7 +15,7 @@ import pandas as pd
 from .image_set import BOX_COLUMNS, ImageSet, from_table
 from ..support.messages import OpalError
 
-# %% ../../nbs/library/07_published.ipynb #863b6d61
+# %% ../../nbs/library/07_published.ipynb #0c58bc72
 def _names(path: Path) -> pd.Series:
     rows = [
         line.split(maxsplit=1) for line in path.read_text(encoding="utf-8-sig").splitlines() if line.strip()
@@ -39,6 +39,9 @@ def read_cub(folder: Path) -> ImageSet:
     if (folder / "bounding_boxes.txt").exists():
         x, y, width, height = _numbers(folder / "bounding_boxes.txt", ids).to_numpy(float).T
         table[BOX_COLUMNS] = np.stack([x, y, x + width, y + height], axis=1)
+    if (folder / "twins/twins.txt").exists():  # the toy birds' addition
+        table["twin"] = _names(folder / "twins/twins.txt")
+        table["twin_mask"] = [str(folder / f"twins/{number}.png") for number in ids]
     if not (folder / "parts/part_locs.txt").exists():
         return from_table(table)
     parts, marks = _names(folder / "parts/parts.txt"), _numbers(folder / "parts/part_locs.txt", ids)

@@ -37,7 +37,7 @@ class Drawn:
         self.picture().save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
-# %% ../../nbs/course/09_explanations.ipynb #f87bcf9a
+# %% ../../nbs/course/09_explanations.ipynb #5fe3bf29
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Drawn):
     "Why a photo would be the class `label`: a box and a contribution for each slot."
@@ -56,12 +56,8 @@ class Explanation(Drawn):
 
     @cached_property
     def numbers(self) -> list[int]:
-        "The places in the class's list that are shown: all of its slots, or else the prototypes that are present."
-        assert self.evidence.weights is not None
-        shown = self.evidence.weights.prototypes[self.index] >= 0
-        if self.evidence.present is not None and not self.evidence.has_slots:
-            shown &= self._listed("present")
-        return shown.nonzero()[:, 0].tolist()
+        "The places in the class's list that are shown."
+        return self.evidence.shown(torch.tensor([self.index]))[0].nonzero()[:, 0].tolist()
 
     @property
     def slot_names(self) -> list[str]:
@@ -78,7 +74,8 @@ class Explanation(Drawn):
     @cached_property
     def boxes(self) -> Array:
         "m × (x0, y0, x1, y1), in the upright photo's pixels."
-        return self.photo.place(self._listed("boxes")[self.numbers]).numpy()
+        boxes = self.photo.place(self._listed("boxes")[self.numbers])
+        return (boxes.round() if self.evidence.sealed else boxes).numpy()  # a crop is whole pixels
 
     @cached_property
     def contributions(self) -> Array:
@@ -101,10 +98,19 @@ class Explanation(Drawn):
         kind = "slot" if self.evidence.has_slots else "box"
         return [f"{slot} {name}" if name else f"{kind} {slot}" for slot, name in enumerate(self.slot_names)]
 
+    @property
+    def promise(self) -> str:
+        "What the boxes mean."
+        if self.evidence.sealed:
+            return "Each contribution comes from the pixels in its box alone. The choice of boxes saw the whole photo."
+        return "These boxes show where a feature was read. That feature saw the whole photo, so the reason may lie outside them."
+
     def look_alikes(self, slot: int) -> list[bytes]:
         "The training patches for one box, as JPEG files."
         assert self.evidence.weights is not None
-        return self.examples.files_of(int(self.evidence.weights.prototypes[self.index, self.numbers[slot]]))
+        number, readings = self.numbers[slot], self.evidence.readings
+        prototype = int(self.evidence.weights.prototypes[self.index, number])
+        return self.examples.files_of(prototype, like=None if readings is None else readings[0, number])
 
     def __repr__(self) -> str:
         return f"{'None of these? Nearest: ' * self.unfamiliar}{self.label} ({self.confidence:.0%})"
@@ -136,9 +142,11 @@ class Explanation(Drawn):
         return drawing.with_boxes(self.photo, self.boxes, self.weak, side)
 
     def picture(self) -> Image.Image:
-        return column([caption(repr(self), 17), row([self.boxed(), slot_rows(self)], gap=16)])
+        return column(
+            [caption(repr(self), 17), row([self.boxed(), slot_rows(self)], gap=16), caption(self.promise, 11)]
+        )
 
-# %% ../../nbs/course/09_explanations.ipynb #5391d55c
+# %% ../../nbs/course/09_explanations.ipynb #f176b980
 def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
     longest = longest or float(abs(why.contributions).max(initial=0)) or 1
     rows = [
@@ -153,7 +161,10 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
     for slot, (title, value, weak) in enumerate(zip(why.slot_titles, why.contributions, why.weak)):
         legend = Image.new("RGB", (140, PATCH_SIDE), "white")
         drawing.write(legend, (0, 2), title)
-        ImageDraw.Draw(legend).rectangle((0, 23, 130 * abs(value) / longest, 33), drawing.slot_colour(slot))
+        bar, colour = (0, 23, 130 * abs(value) / longest, 33), drawing.slot_colour(slot)
+        ImageDraw.Draw(legend).rectangle(
+            bar, fill=colour if value >= 0 else None, outline=colour
+        )  # hollow: against
         drawing.write(legend, (0, 38), f"{value:+.3f}" + " weak or absent" * bool(weak), 11)
         here = drawing.patch(why.photo, why.boxes[slot])
         if weak:
@@ -166,7 +177,7 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         rows.append(caption(f"{why.remainder:+.3f} from other classes' slots", 11))
     return column(rows, gap=4)
 
-# %% ../../nbs/course/09_explanations.ipynb #1c3ae304
+# %% ../../nbs/course/09_explanations.ipynb #768d97e3
 @dataclass(frozen=True, eq=False, repr=False)
 class Contrast(Drawn):
     chosen: Explanation
@@ -198,4 +209,4 @@ class Contrast(Drawn):
             )
             for why in sides
         ]
-        return column([caption(repr(self), 17), row(halves, gap=24)])
+        return column([caption(repr(self), 17), row(halves, gap=24), caption(self.chosen.promise, 11)])

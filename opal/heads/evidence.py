@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/course/03_evidence.ipynb #5d1579b8
+# %% ../../nbs/course/03_evidence.ipynb #d991fb6f
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -52,6 +52,8 @@ class Evidence:
     maps: Tensor | None = None  # B × P × H × W, on request
     boxes: Tensor | None = None  # B × P × (x0, y0, x1, y1) in shares of the photo; the network adds them
     has_slots: bool = False  # whether every class's j-th prototype is the same part; the network adds it
+    sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
+    readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
 
     @property
@@ -67,11 +69,23 @@ class Evidence:
         others, bias = self.weights.others, self.weights.bias
         return torch.zeros_like(self.logits) if others is None else F.linear(self.scores, others, bias)
 
+    @property
+    def activations(self) -> Tensor:
+        "B × P: how strongly each prototype responds. A sealed network's maps only choose its boxes."
+        assert self.maps is not None and self.scores is not None
+        return self.scores if self.sealed else self.maps.amax((2, 3))
+
     def listed(self, name: str, classes: Tensor) -> Tensor:
         "A field's values for the prototypes of one class in each photo: B × P × … → B × m × …"
         assert self.weights is not None
         values: Tensor = getattr(self, name)
         return values[torch.arange(len(classes))[:, None], self.weights.prototypes[classes]]
+
+    def shown(self, classes: Tensor) -> Tensor:
+        "B × m: which of a class's list an explanation shows. That is all of its slots, or else those that are present."
+        assert self.weights is not None
+        listed = self.weights.prototypes[classes] >= 0
+        return listed if self.has_slots or self.present is None else listed & self.listed("present", classes)
 
     def cpu(self) -> Self:
         weights = self.weights and _with_tensors(self.weights, lambda tensor: tensor.detach().cpu())

@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['as_cells', 'unit', 'covariance', 'foreground_direction', 'find_foreground', 'without_species', 'cosine_kmeans',
-           'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'PartStartHead']
+           'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'find_parts',
+           'PartStartHead']
 
 # %% ../../nbs/course/15_part_start.ipynb #a76d96d2
 from dataclasses import replace
@@ -120,7 +121,16 @@ def part_projection(
     contrasts = contrast_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #31d2a345
+# %% ../../nbs/course/15_part_start.ipynb #a0a98bbf
+def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int) -> Tensor:
+    "Steps 1 to 4: a detector for each of `count` parts, the most reliable first."
+    cells, grid = as_cells(features), features.shape[2:]
+    foreground = find_foreground(cells, grid)
+    anatomy = without_species(cells, foreground, labels)
+    matches = anatomy @ cosine_kmeans(anatomy[foreground], clusters).T
+    return fit_detectors(cells, choose_parts(matches.masked_fill(~foreground[..., None], -1), grid[1], count))
+
+
 @register_head("opal-parts")
 class PartStartHead(OPALHead):
     "OPAL, with its projection started from parts found in the training photos."
@@ -143,14 +153,8 @@ class PartStartHead(OPALHead):
 
     def start_from_parts(self, photos: TrainingPhotos) -> None:
         features, labels = map(torch.cat, zip(*photos(most=300)))
-        cells, grid = as_cells(features), features.shape[2:]
-        foreground = find_foreground(cells, grid)
-        anatomy = without_species(cells, foreground, labels)
-        matches = anatomy @ cosine_kmeans(anatomy[foreground], max(12, self.m + 4)).T
-        detectors = fit_detectors(
-            cells, choose_parts(matches.masked_fill(~foreground[..., None], -1), grid[1], self.m)
-        )
-        length = cells[0].norm(dim=-1).mean()
+        detectors = find_parts(features, labels, self.m, clusters=max(12, self.m + 4))
+        length = as_cells(features)[0].norm(dim=-1).mean()
 
         found = [
             (features_at(as_cells(each), (as_cells(each) @ detectors.T).argmax(1)), own)

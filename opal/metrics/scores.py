@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-# %% ../../nbs/library/21_scores.ipynb #70f659b1
+# %% ../../nbs/library/21_scores.ipynb #fd6b3fd7
 class Scores(dict[str, float]):
     "Scores by name. The attributes hold what the functions in `opal.charts` draw."
 
@@ -39,7 +39,7 @@ class Scores(dict[str, float]):
     def table(self) -> pd.DataFrame:
         def text(key: str) -> str:
             value = self.get(key)
-            digits = 3 if key in ("ece", "auc") else 2 if key.startswith("parts_covered") else 1
+            digits = 3 if key in ("ece", "auc", "leak") else 2 if key.startswith("parts_covered") else 1
             return "" if value is None else str(value) if isinstance(value, int) else f"{value:.{digits}f}"
 
         rows: dict[str, Any] = {

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['PAPER_BACKBONES', 'as_map', 'Backbone']
 
-# %% ../../nbs/course/06_backbones.ipynb #4a11b0ac
+# %% ../../nbs/course/06_backbones.ipynb #2fa0b39f
 import math
+from contextlib import nullcontext
 from typing import Any
 
 import torch
@@ -14,7 +15,7 @@ from torch import Tensor, nn
 
 from ..support.messages import OpalError, require_choice
 
-# %% ../../nbs/course/06_backbones.ipynb #8c83658e
+# %% ../../nbs/course/06_backbones.ipynb #d454a5d7
 PAPER_BACKBONES = [
     f"torchvision/{name}"
     for name in [
@@ -51,20 +52,24 @@ def _from_timm(name: str, size: int, pretrained: bool) -> tuple[nn.Module, dict[
     options: dict[str, Any] = {"drop_path_rate": 0.1} if name.startswith("convnext") else {}
     if getattr(timm.get_pretrained_cfg(name), "fixed_input_size", False):
         options["img_size"] = size
+        if name.split(".")[0] in timm.list_models(module=["vision_transformer", "deit", "eva"]):
+            options["dynamic_img_size"] = True
     model: Any = timm.create_model(name, pretrained=pretrained, num_classes=0, **options)
     return model, model.pretrained_cfg
 
-# %% ../../nbs/course/06_backbones.ipynb #086f58c3
+# %% ../../nbs/course/06_backbones.ipynb #c2d91e2b
 def as_map(output: Tensor, channels: int, extra_tokens: int = 0) -> Tensor:
     "Whatever a backbone returns → B × D × H × W."
+    if not isinstance(output, Tensor) or output.ndim not in (3, 4) or output.shape[1] <= extra_tokens + 1:
+        raise OpalError(
+            "This backbone gives no spatial map, so there is no place to point at. Choose another."
+        )
     if output.ndim == 3:
         side = math.isqrt(output.shape[1] - extra_tokens)
         return output[:, -side * side :].reshape(len(output), side, side, -1).movedim(-1, 1)
-    if output.ndim != 4:
-        raise OpalError("This backbone gives no spatial map.")
     return output.movedim(-1, 1) if output.shape[1] != channels and output.shape[-1] == channels else output
 
-# %% ../../nbs/course/06_backbones.ipynb #28fc0a4d
+# %% ../../nbs/course/06_backbones.ipynb #4f720265
 class Backbone(nn.Module):
     "Normalised pixels (B × 3 × size × size) → features (B × `channels` × `grid`)."
 
@@ -81,11 +86,19 @@ class Backbone(nn.Module):
                 _from_torchvision(name, pretrained) if is_torchvision else _from_timm(name, size, pretrained)
             )
             with torch.no_grad():
-                self.channels, *self.grid = self.eval()._map(torch.zeros(1, 3, size, size)).shape[1:]
+                self.channels, *self.grid = self.eval().read(torch.zeros(1, 3, size, size))[0].shape[1:]
         except (OSError, RuntimeError, AssertionError) as error:
             raise OpalError(
                 f"The backbone {name} could not be fetched, or built for {size} px photos: {error}"
             ) from error
+        if min(self.grid) < 2:
+            raise OpalError(
+                f"At {size} px, {name} gives a map of one cell, which has no places to choose from. Raise size."
+            )
+        self.stride = getattr(self.body, "feature_info", [{"reduction": 32}])[-1]["reduction"]
+        self.stride = self.stride if abs(size / self.stride - self.grid[0]) < 1 else size // self.grid[0]
+        self.span = min(1, self.grid[0] * self.stride / size)  # the share of each side that whole cells cover
+        self.any_size = getattr(self.body, "dynamic_img_size", False) or not config.get("fixed_input_size")
         self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(config["std"]).view(3, 1, 1))
         self.body.to(memory_format=torch.channels_last)
@@ -98,12 +111,27 @@ class Backbone(nn.Module):
         "Values of 0-255, on any device → what the weights expect."
         return (pixels.to(self.device) - self.mean) / self.std
 
-    def _map(self, inputs: Tensor) -> Tensor:
+    def read(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        "The map, and one summary of the whole input (B × D): the class token, or else the mean cell."
         body: Any = self.body
-        output = getattr(body, "forward_features", body)(inputs)
-        return as_map(output, getattr(body, "num_features", 0), getattr(body, "num_prefix_tokens", 0))
+        if getattr(body, "dynamic_img_size", False):  # it insists on whole patches
+            whole = inputs.shape[-1] - inputs.shape[-1] % body.patch_embed.patch_size[0]
+            inputs = inputs[..., :whole, :whole]
+        with (
+            torch.autocast(inputs.device.type, torch.bfloat16)
+            if self.dtype == torch.bfloat16
+            else nullcontext()
+        ):
+            output = getattr(body, "forward_features", body)(
+                inputs.contiguous(memory_format=torch.channels_last)
+            )
+        features = as_map(output, getattr(body, "num_features", 0), getattr(body, "num_prefix_tokens", 0))
+        summary = (
+            output[:, 0] if getattr(body, "cls_token", None) is not None else features.float().mean((2, 3))
+        )
+        return features.to(self.dtype).float(), summary.to(
+            self.dtype
+        ).float()  # rounded, so a cached copy is exact
 
     def forward(self, inputs: Tensor) -> Tensor:
-        with torch.autocast(inputs.device.type, torch.bfloat16, enabled=self.dtype == torch.bfloat16):
-            features = self._map(inputs.contiguous(memory_format=torch.channels_last))
-        return features.to(self.dtype).float()  # rounded, so that a cached copy in `dtype` is exact
+        return self.read(inputs)[0]

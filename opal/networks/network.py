@@ -48,12 +48,12 @@ class Neck(nn.Module):
         smooth = F.avg_pool2d(cells.movedim(-1, 1), 3, stride=1, padding=1)
         return F.normalize(smooth.movedim(1, -1), dim=-1).movedim(-1, 1)
 
-# %% ../../nbs/course/07_network.ipynb #cb347662
-def resized(pixels: Tensor, side: int) -> Tensor:
+# %% ../../nbs/course/07_network.ipynb #1ec81e57
+def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
     "B × 3 × height × width → B × 3 × side × side floats."
     if pixels.shape[2:] == (side, side):
         return pixels.float()
-    return F.interpolate(pixels.float(), (side, side), mode="bilinear", antialias=True)
+    return F.interpolate(pixels.float(), (side, side), mode=mode, antialias=True)
 
 
 class Network(nn.Module):
@@ -85,8 +85,13 @@ class Network(nn.Module):
             return evidence
         return replace(evidence, boxes=self.boxes(evidence.locations), has_slots=self.head.has_slots)
 
+    def maps(self, pixels: Pixels, features: Any = None) -> Tensor:
+        "The evidence's maps alone."
+        maps: Tensor = self(pixels, True, features).maps
+        return maps
+
     def boxes(self, locations: Tensor) -> Tensor:
         "… × (row, column) → … × (x0, y0, x1, y1), in shares of the photo's width and height."
         cell, grid = locations.flip(-1), locations.new_tensor(self.backbone.grid[::-1])
         start, end = cell - self.neck.reach, cell + 1 + self.neck.reach
-        return torch.cat([start / grid, end / grid], dim=-1).clamp(0, 1)
+        return torch.cat([start / grid, end / grid], dim=-1).clamp(0, 1) * self.backbone.span

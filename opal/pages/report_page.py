@@ -16,14 +16,14 @@ import numpy as np
 from ..explaining import drawing
 from ..explaining.explanation import Explanation
 
-# %% ../../nbs/library/24_report_page.ipynb #7baa3dac
+# %% ../../nbs/library/24_report_page.ipynb #af3e21d4
 def _embedded(file: bytes) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(file).decode()
 
 
 class ReportPage:
     def __init__(self, classes: Sequence[str]) -> None:
-        self.classes = classes
+        self.classes, self.promise = classes, ""
         self.cards: list[dict[str, Any]] = []
         self.patches: dict[bytes, int] = {}  # each one's number
 
@@ -46,6 +46,7 @@ class ReportPage:
             ],
         }
         self.cards.append(card)
+        self.promise = why.promise
 
     def html(self, names: Sequence[str]) -> str:
         "The page, with a name for each photo that was added."
@@ -56,4 +57,4 @@ class ReportPage:
             "patches": list(map(_embedded, self.patches)),
         }
         templates = jinja2.Environment(loader=jinja2.PackageLoader("opal.pages"), autoescape=True)
-        return templates.get_template("report.html").render(data=data)
+        return templates.get_template("report.html").render(data=data, promise=self.promise)

@@ -25,7 +25,7 @@ from ..support.tensors import load_tensors, save_tensors
 from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 
-# %% ../../nbs/library/18c_saved_models.ipynb #d90e234b
+# %% ../../nbs/library/18c_saved_models.ipynb #842241fa
 def data_fingerprint(photos: pd.DataFrame) -> str:
     "Of all that training depends on: the pixels, labels, crops and roles of the photos that are not for testing."
     return fingerprint(
@@ -38,7 +38,10 @@ def write_model(model: Predictor, run: RunFolder) -> None:
     files = ["weights.safetensors", "photos.json"]
     save_tensors(run.path / "weights.safetensors", model.network.state_dict())
     if model.examples is not None:
-        save_tensors(run.path / "examples.safetensors", vars(model.examples))
+        save_tensors(
+            run.path / "examples.safetensors",
+            {name: each for name, each in vars(model.examples).items() if each is not None},
+        )
         files.append("examples.safetensors")
     write_file(run.path / "photos.json", model.photos.to_json(orient="records"))
     write_csv(run.path / "split.csv", model.photos[["file", "label", "split", "fold"]])

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Features']
 
-# %% ../../nbs/library/13_features.ipynb #9741f039
+# %% ../../nbs/library/13_features.ipynb #11da1648
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from ..data.batches import Batch, BatchSet, Photos, chunks
+from ..data.batches import Batch, BatchSet, Photos, Pixels, chunks
 from ..networks.acceleration import fastest_dtype, sped_up
 from ..networks.network import Network
 from ..support.files import fingerprint
@@ -19,28 +19,40 @@ from ..support.memory import Memory
 from ..support.processes import team
 from .cache import FeatureCache, backbone_fingerprint
 
-# %% ../../nbs/library/13_features.ipynb #6d67013b
+# %% ../../nbs/library/13_features.ipynb #e4c17d1c
 class Features(BatchSet):
     "What the head of `network` reads for each of `photos`."
 
     def __init__(self, photos: Photos, network: Network, room: int = 0) -> None:
         self.photos, self.network, self.labels = photos, network, photos.labels
         self.memory, self.cache = Memory(room), FeatureCache()
-        self.computation = backbone_fingerprint(network.backbone)
+        self.computation = (
+            backbone_fingerprint(network.backbone),
+            type(network).__name__,
+        )  # kinds prepare photos differently
 
-    def before_neck(self, indices: list[int]) -> Tensor:
-        photos, backbone = self.photos, self.network.backbone
+    def key(self, index: int) -> str:
+        return fingerprint(
+            self.computation, self.photos.hashes[index], self.photos.boxes[index], self.photos.view
+        )
+
+    def before_neck(self, indices: list[int], pixels: Pixels | None = None) -> Tensor:
+        "`pixels`, if the caller has them, spare decoding the photos again."
+        backbone = self.network.backbone
 
         @torch.no_grad()
         def compute(rows: list[int]) -> Sequence[Tensor]:
+            wanted = (
+                self.photos[[indices[row] for row in rows]].pixels
+                if pixels is None
+                else [pixels[row] for row in rows]
+            )
             with sped_up(backbone.eval()):
-                features = self.network.look(photos[[indices[row] for row in rows]].pixels or [])
+                features = self.network.look(wanted or [])
             return features.movedim(1, -1).to("cpu", fastest_dtype(backbone)).unbind()
 
-        keys = [
-            fingerprint(self.computation, photos.hashes[i], photos.boxes[i], photos.view) for i in indices
-        ]
-        return torch.stack(self.cache.fetch(keys, compute)).to(backbone.device).float().movedim(-1, 1)
+        cells = self.cache.fetch(list(map(self.key, indices)), compute)
+        return torch.stack(cells).to(backbone.device).float().movedim(-1, 1)
 
     def __getitem__(self, index: list[int]) -> Batch:
         def compute(missing: list[int]) -> Sequence[Tensor]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PIXEL_BYTES', 'FEATURE_BYTES', 'Serving']
 
-# %% ../../nbs/library/13a_serving.ipynb #ce725b13
+# %% ../../nbs/library/13a_serving.ipynb #f4c30e73
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,10 +14,12 @@ from ..data.batches import Augmented, BatchSet, HalfMirrored, MirroredPhotos, No
 from ..data.image_set import ImageSet
 from ..networks.acceleration import sped_up
 from ..networks.network import Network
+from ..networks.second_look import SecondLook
+from .crops import BothLooks, FirstLooks
 from .features import Features
 from .recipes import Recipe
 
-# %% ../../nbs/library/13a_serving.ipynb #89a1e143
+# %% ../../nbs/library/13a_serving.ipynb #9c23093e
 PIXEL_BYTES, FEATURE_BYTES = 2**31, 2**29
 
 
@@ -35,14 +37,18 @@ class Serving:
 
     def _served(self, photos: Photos, share_of_memory: float = 0) -> BatchSet:
         if self.recipe.frozen:
-            return Features(photos, self.network, int(share_of_memory * FEATURE_BYTES))
+            kind = FirstLooks if isinstance(self.network, SecondLook) else Features
+            return kind(photos, self.network, int(share_of_memory * FEATURE_BYTES))
         photos.memory.room = int(share_of_memory * PIXEL_BYTES)
         return photos
 
     def plain(self) -> BatchSet:
+        if isinstance(self.network, SecondLook):
+            return BothLooks(self.pixels(), self.network)
         return self._served(self.pixels())
 
     def noisy(self) -> BatchSet:
+        "For `infer_maps`."
         backbone = self.network.backbone
         return self._served(
             NoisyPhotos(self.photos, self.classes, self.recipe.crop, backbone.size, backbone.std)
@@ -61,7 +67,7 @@ class Serving:
 
     def start(self, training: list[int]) -> None:
         "Fill the cache, if there is one, and fit the neck's mean to a sample of the `training` photos."
-        network, served = self.network.eval().requires_grad_(False), self.plain()
+        network, served = self.network.eval().requires_grad_(False), self._served(self.pixels())
         sample = chunks(training[:: 1 + len(training) // 2000])
         if isinstance(served, Features):
             served.fill_cache(training)

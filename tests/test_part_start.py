@@ -12,9 +12,15 @@ from opal.networks.backbones import Backbone
 from opal.training.cache import backbone_fingerprint
 
 
+@pytest.fixture(scope="module")
+def model():
+    return opal.fit("toy", recipe="part-start")
+
+
+@pytest.mark.parametrize("recipe", ["fast", "part-start"])
 @pytest.mark.parametrize("m", [1, 3, 10])
-def test_two_classes_of_five_photos(class_folders, m):
-    model = opal.fit(class_folders({"jay": 5, "owl": 5}), m=m)
+def test_two_classes_of_five_photos(class_folders, m, recipe):
+    model = opal.fit(class_folders({"jay": 5, "owl": 5}), recipe=recipe, m=m)
     new = class_folders({"jay": 8, "owl": 8}, "new", skip=12)
     assert opal.evaluate(model, new)["accuracy"] > 85
     assert model.explain(next(new.glob("jay/*"))).boxes.shape == (m, 4)
@@ -27,7 +33,7 @@ def test_the_part_start_beats_a_random_start_on_parts(model, toy):
 
 
 def test_keypoints_and_test_photos_never_enter_training(model, toy):
-    bare = opal.fit(toy.split("train").table[["path", "label", "split"]])
+    bare = opal.fit(toy.split("train").table[["path", "label", "split"]], recipe="part-start")
     assert torch.equal(bare.network.head.projection.weight, model.network.head.projection.weight)
     assert not any(bare.slot_names) and len(set(model.slot_names) & set(toy.part_names)) >= 3
 
@@ -92,7 +98,7 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypa
 
     def computed(data=folder, **changes):
         passes.clear()
-        opal.fit(data, **small | changes)
+        opal.fit(data, **small | {"recipe": "part-start"} | changes)
         return sum(passes)
 
     assert computed() == 10
