@@ -18,7 +18,7 @@ from typer import Argument, Option
 
 from .support.messages import OpalError, note
 
-# %% ../nbs/library/26_cli.ipynb #10b5a12d
+# %% ../nbs/library/26_cli.ipynb #6b301616
 app = typer.Typer(
     help="Train image classifiers that show the regions they used.",
     add_completion=False,
@@ -26,7 +26,9 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-DataArgument = Annotated[str, Argument(help="A folder of photos, or toy, cub, cars, pets, dogs or flowers.")]
+DataArgument = Annotated[
+    str, Argument(help="A folder of photos, a CSV file, or toy, cub, cars, pets, dogs or flowers.")
+]
 RunArgument = Annotated[Path, Argument(help="A run folder made by opal train.")]
 
 
@@ -41,7 +43,7 @@ def _value(text: str) -> Any:
         return json.loads(text.lower())  # a number, true or false
     return text
 
-# %% ../nbs/library/26_cli.ipynb #aed11746
+# %% ../nbs/library/26_cli.ipynb #30b9c322
 @app.command()
 def train(
     data: DataArgument,
@@ -72,6 +74,7 @@ def evaluate(
     run: RunArgument,
     data: DataArgument,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")] = False,
+    by_class: Annotated[bool, Option("--by-class", help="Print a row for each class instead.")] = False,
     split: Annotated[str | None, Option(help="train, val or test, in place of the default.")] = None,
     faithfulness: Annotated[
         bool, Option("--faithfulness", help="Add deletion, insertion, leak, mirror and misalignment tests.")
@@ -84,18 +87,26 @@ def evaluate(
 
     with redirect_stdout(sys.stderr):  # a download may print
         scores = evaluate(load(run), data, split, faithfulness)
-    if team().leads:
+    if team().leads and by_class:
+        print(
+            scores.by_class().to_json(orient="index")
+            if as_json
+            else scores.by_class().round(1).to_string(na_rep="")
+        )
+    elif team().leads:
         print(json.dumps(scores) if as_json else scores)
         if not as_json and scores.slot_parts is not None:
             print(
                 f"\nHit rate of each slot on each part, %\n{scores.slot_parts.round().astype(int).T.to_string()}"
             )
 
-# %% ../nbs/library/26_cli.ipynb #6f99bf46
+# %% ../nbs/library/26_cli.ipynb #6af31df4
 @app.command()
 def explain(
     run: RunArgument,
-    photos: Annotated[list[Path], Argument(help="Photos, or folders of them.")],
+    photos: Annotated[
+        list[str], Argument(help="Photos, folders of them, or CSV files with paths and perhaps boxes.")
+    ],
     out: Annotated[Path, Option(help="A folder for the pictures, predictions.csv and report.html.")],
 ) -> None:
     "Classify photos and draw the reasons."

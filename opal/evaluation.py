@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['evaluate']
 
-# %% ../nbs/library/22_evaluation.ipynb #d347327c
+# %% ../nbs/library/22_evaluation.ipynb #d1aa463c
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+import pandas as pd
 import torch
 from torch import Tensor
 
@@ -26,13 +27,12 @@ from .metrics.faithfulness import Seen, blame, drawn, faithfulness_outcomes, poi
 from .metrics.misalignment import STEPS, misalignment
 from .metrics.scores import Scores
 from .networks.acceleration import infer, infer_maps
-from .networks.network import Network
 from .support.memory import freed_memory_kept
-from .support.messages import OpalError, note
+from .support.messages import OpalError, listing, note
 from .support.processes import team
 from .training.serving import Serving
 
-# %% ../nbs/library/22_evaluation.ipynb #85993acd
+# %% ../nbs/library/22_evaluation.ipynb #1441b8e3
 def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     columns = defaultdict(list)
     for batch in team().gather(list(batches)):
@@ -41,8 +41,9 @@ def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     return {name: torch.cat(values) for name, values in columns.items()}
 
 
-def _record(network: Network, batch: Batch, evidence: Evidence, noisy: Batch | None) -> dict[str, Tensor]:
-    record = {"logits": evidence.logits, "embeddings": evidence.embedding}
+def _record(model: Classifier, batch: Batch, evidence: Evidence, noisy: Batch | None) -> dict[str, Tensor]:
+    network, unfamiliar = model.network, model.calibration.unfamiliar(evidence)
+    record = {"logits": evidence.logits, "embeddings": evidence.embedding, "unfamiliar": unfamiliar}
     if evidence.locations is not None:
         record["locations"] = evidence.listed("locations", batch.labels)
         record["boxes"] = evidence.listed("boxes", evidence.logits.argmax(1))
@@ -59,7 +60,7 @@ def _record(network: Network, batch: Batch, evidence: Evidence, noisy: Batch | N
         record["centres"] = parts.cell_centres(evidence.locations, evidence.maps.shape[2:]) * span
     return record
 
-# %% ../nbs/library/22_evaluation.ipynb #8c5f07c8
+# %% ../nbs/library/22_evaluation.ipynb #4b0b7733
 def _part_quality(
     record: dict[str, Tensor], keypoints: Tensor, labels: Tensor, part_names: tuple[str, ...]
 ) -> dict[str, float]:
@@ -90,8 +91,8 @@ def _against_masks(
             boxes, contributions = drawn(one, one.logits.argmax(1))
             yield pointing(boxes[0], contributions[0], mask, torch.Generator().manual_seed(chunk[row]))
         if photo.get("twin") in model.classes:
-            pair = (model.classes.index(photo[column]) for column in ("label", "twin"))
-            yield blame(one, next(pair), next(pair), read_mask(photo["twin_mask"], size, region))
+            label, twin = int(some.labels(model.classes)[row]), model.classes.index(photo["twin"])
+            yield blame(one, label, twin, read_mask(photo["twin_mask"], size, region))
 
 
 def _mask_scores(record: dict[str, Tensor]) -> dict[str, float]:
@@ -131,7 +132,7 @@ def _faithfulness(serving: Serving, sample: int, attacked: int) -> dict[str, flo
             scores[name] = float(values.double().mean()) * (100 if values.dtype == torch.bool else 1)
     return scores | ({"leak": float(leaks.max()), "leak_photos": len(leaks)} if len(leaks) else {})
 
-# %% ../nbs/library/22_evaluation.ipynb #36afeaf8
+# %% ../nbs/library/22_evaluation.ipynb #1d978d3a
 @freed_memory_kept()
 def evaluate(
     model: Classifier,
@@ -161,7 +162,7 @@ def evaluate(
     def records() -> Iterator[dict[str, Tensor]]:
         for chunk in chunks(team().share(range(len(photos))), "Evaluating"):
             evidence = infer(model.network, batch := plain[chunk], maps=with_parts)
-            yield _record(model.network, batch, evidence, noisy[chunk] if noisy else None)
+            yield _record(model, batch, evidence, noisy[chunk] if noisy else None)
             if localizes and {"mask", "twin"} & set(photos.table):
                 yield from _against_masks(photos, model, chunk, evidence)
 
@@ -173,8 +174,17 @@ def evaluate(
         note(
             f"{seen} of these {len(photos)} photos are identical to ones that the model was fitted or validated on."
         )
-    scores |= classification_scores(probabilities, labels)
-    scores["unfamiliar"] = 100 * float(model.calibration.unfamiliar(record["logits"]).double().mean())
+    groups = torch.tensor(pd.factorize(photos.table.group)[0])
+    if len(groups.unique()) < len(photos):
+        scores["groups"] = len(groups.unique())
+    if untested := sorted(set(range(len(model.classes))) - set(labels.tolist())):
+        scores["classes_untested"] = len(untested)
+        note(
+            f"These classes have no photo here, so no score covers them: {listing(model.classes[each] for each in untested)}."
+        )
+    scores |= classification_scores(probabilities, labels, groups)
+    if model.calibration.threshold is not None:
+        scores["unfamiliar"] = 100 * float(record["unfamiliar"].double().mean())
     if localizes:
         scores["spc"] = spatial_collapse(record["locations"])
         scores["cover"] = 100 * float(cover(record["boxes"]).mean())

@@ -5,42 +5,42 @@
 # %% auto #0
 __all__ = ['write_report']
 
-# %% ../nbs/library/23_report.ipynb #6a07db67
+# %% ../nbs/library/23_report.ipynb #52c1b426
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from .classifier import Classifier
-from .data.folders import PICTURES_MARKER, find_photos
-from .data.image_set import refuse_unreadable
+from .data.checking import refuse_unreadable
+from .data.inputs import Inputs, listed_photos, relative_names
 from .data.photos import Photo, in_threads, open_photo
 from .explaining import drawing
 from .explaining.explanation import Explanation
 from .pages.report_page import ReportPage
+from .storage.outputs import report_folder
 from .support.files import fingerprint, write_csv, write_file
 from .support.messages import OpalError, progress
 
-# %% ../nbs/library/23_report.ipynb #4639f76d
-def _photo_paths(sources: Sequence[str | Path]) -> list[Path]:
-    paths = []
-    for source in (Path(each).expanduser() for each in sources):
-        if not source.exists():
-            raise OpalError(f"{source} does not exist.")
-        found = find_photos(source) if source.is_dir() else [source]
-        if not found:
-            raise OpalError(f"{source} holds no photos.")
-        paths += found
-    return list({path.absolute(): path for path in paths}.values())
+# %% ../nbs/library/23_report.ipynb #281f3f9f
+def _photos(sources: Inputs, crop: bool) -> list[tuple[Path, Any]]:
+    "Each different path and box."
+    listed = listed_photos(sources, crop=crop)
+    if listed.empty or not all(isinstance(source, str | Path) for source in listed.source):
+        raise OpalError("A report needs one or more photo files.")
+    paths = [Path(source).expanduser() for source in listed.source]
+    if not any(map(os.path.lexists, paths)):
+        raise OpalError(f"{paths[0]} does not exist.")
+    return list({(path.absolute(), box): (path, box) for path, box in zip(paths, listed.box)}.values())
 
 
-def _picture_name(path: Path) -> str:
+def _picture_name(path: Path, why: Explanation) -> str:
     stem = "".join(letter if letter.isalnum() or letter in "-_" else "_" for letter in path.stem)[:50]
-    return f"{stem}-{fingerprint(str(path.absolute()))[:10]}.jpg"
+    return f"{stem}-{fingerprint(str(path.absolute()), why.photo.region)[:10]}.jpg"
 
-# %% ../nbs/library/23_report.ipynb #3f3d5a01
+# %% ../nbs/library/23_report.ipynb #41729542
 def _row(path: Path, why: Explanation) -> dict[str, Any]:
     second = why.runner_up()
     row = {
@@ -52,7 +52,7 @@ def _row(path: Path, why: Explanation) -> dict[str, Any]:
     row |= {
         "runner_up": second.label,
         "runner_up_confidence": round(second.confidence, 4),
-        "picture": f"pictures/{_picture_name(path)}",
+        "picture": f"pictures/{_picture_name(path, why)}",
     }
     for slot, (name, box) in enumerate(zip(why.slot_names, why.boxes.tolist())):
         facts = {
@@ -64,42 +64,21 @@ def _row(path: Path, why: Explanation) -> dict[str, Any]:
         row |= {f"slot{slot}_{key}": value for key, value in facts.items()}
     return row
 
-
-def _relative_names(paths: list[Path]) -> list[str]:
-    "Relative to the folder that holds them all, so that sharing the page does not reveal where they are kept."
-    root = os.path.commonpath([path.absolute().parent for path in paths])
-    return [path.absolute().relative_to(root).as_posix() for path in paths]
-
-# %% ../nbs/library/23_report.ipynb #cfab3dee
-def write_report(
-    model: Classifier, sources: Sequence[str | Path] | str | Path, out: str | Path
-) -> pd.DataFrame:
+# %% ../nbs/library/23_report.ipynb #b06c3a65
+def write_report(model: Classifier, sources: Inputs, out: str | Path) -> pd.DataFrame:
     "Write `pictures/`, `predictions.csv` and `report.html` in `out`, and return the predictions."
     model.require_examples()
-    out = Path(out).expanduser()
-    paths = _photo_paths([sources] if isinstance(sources, str | Path) else sources)
-    if not paths:
-        raise OpalError("There are no photos to explain.")
-    marker = out / "pictures" / PICTURES_MARKER
-    if not marker.exists() and any(
-        (out / name).exists() for name in ["report.html", "predictions.csv", "pictures"]
-    ):
-        raise OpalError(
-            f"{out} already holds a report.html, predictions.csv or pictures that opal did not write. Choose another folder."
-        )
-    marker.parent.mkdir(parents=True, exist_ok=True)
-    write_file(marker, "")
-    model.warn_if_uncropped([None])
-    readable, complaints = [], []
+    jobs, readable, complaints = _photos(sources, model.recipe.crop), [], []
+    model.warn_if_uncropped([box for _, box in jobs])
 
-    def attempt(path: Path) -> Photo | str:
+    def attempt(job: tuple[Path, Any]) -> Photo | str:
         try:
-            return open_photo(path)
+            return open_photo(*job, model.white)
         except OpalError as error:
             return str(error)
 
     def photos() -> Iterator[Photo]:
-        for path, result in zip(paths, progress(in_threads(attempt, paths), "Explaining", len(paths))):
+        for (path, _), result in zip(jobs, progress(in_threads(attempt, jobs), "Explaining", len(jobs))):
             if isinstance(result, str):
                 complaints.append(result)
             else:
@@ -107,12 +86,14 @@ def write_report(
                 yield result
 
     rows, page = [], ReportPage(model.classes)
-    for number, why in enumerate(model.explain_stream(photos())):
-        rows.append(_row(readable[number], why))
-        page.add(why)
-        write_file(out / rows[-1]["picture"], drawing.jpeg(why.picture()), durable=False)
-    if rows:
-        write_csv(out / "predictions.csv", pd.DataFrame(rows))
-        write_file(out / "report.html", page.html(_relative_names(readable)))
+    with report_folder(Path(out).expanduser()) as folder:
+        for number, why in enumerate(model.explain_stream(photos())):
+            rows.append(_row(readable[number], why))
+            page.add(why)
+            write_file(folder / rows[-1]["picture"], drawing.jpeg(why.picture()), durable=False)
+        if not rows:
+            refuse_unreadable(complaints)
+        write_csv(folder / "predictions.csv", pd.DataFrame(rows))
+        write_file(folder / "report.html", page.html(relative_names(readable)))
     refuse_unreadable(complaints)
     return pd.DataFrame(rows)

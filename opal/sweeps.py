@@ -55,7 +55,7 @@ def _seed_list(seeds: object) -> list[int]:
         raise OpalError(f'seeds is a count, such as 3, or a list, such as "0,1,2"; not {seeds!r}.')
     return list(dict.fromkeys(int(each) for each in text.rstrip(",").split(",")))
 
-# %% ../nbs/library/27_sweeps.ipynb #f8c21468
+# %% ../nbs/library/27_sweeps.ipynb #997a355c
 class Sweep:
     def __init__(
         self,
@@ -130,7 +130,7 @@ class Sweep:
         model = self.model(job)
         tests = photos_to_score(model, self.data)
         shown = tests.where([number * len(tests) // count for number in range(count)])
-        return model.explain(list(shown.table.path), shown.boxes(self.crop))
+        return list(model.explain(shown))
 
     def run(self, jobs: Sequence[Job]) -> pd.DataFrame:
         "A row of scores for each job of this shard, and for each other job that has finished."

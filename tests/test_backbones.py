@@ -117,3 +117,14 @@ def test_training_on_cuda(recipe, small, tmp_path):
         opal.evaluate(opal.load(tmp_path), "toy", faithfulness=4)["accuracy"]
         == opal.evaluate(model, "toy")["accuracy"]
     )
+
+
+@pytest.mark.parametrize(("name", "size"), [("pit_ti_224", 224), ("coat_tiny", 224), ("resnet18", 32)])
+def test_a_backbone_with_no_places_is_refused(name, size):
+    with pytest.raises(opal.OpalError, match="no place"):
+        Backbone(name, size, pretrained=False)
+
+
+def test_boxes_are_right_when_the_size_is_no_multiple_of_the_patch():
+    network = Network(Backbone("vit_small_patch14_dinov2", 320, pretrained=False), opal.OPALHead(384, 2))
+    assert (320 * network.boxes(torch.tensor([21, 0]))).tolist() == pytest.approx([0, 294, 14, 308])

@@ -137,7 +137,7 @@ def test_every_unreadable_photo_is_listed_before_training(class_folders, tmp_pat
         (["jay/a.jpg", "owl/b.jpg", "c.jpg"], "no class folder.*c.jpg"),
         (["train/a.jpg", "test/b.jpg"], "no class folder"),
         (["train/jay/a.jpg", "owl/b.jpg"], "mixes the splits"),
-        (["data/train/jay/a.jpg", "data/test/jay/b.jpg"], "one level down"),
+        (["jay/train/a.jpg", "owl/test/b.jpg"], "one level down"),
         (["jay/a.jpg", "jay/b.jpg"], "two classes"),
     ],
 )
@@ -185,3 +185,46 @@ def test_a_run_and_a_report_among_the_photos_are_not_classes(class_folders, smal
     assert opal.load_data(folder).classes == list(THREE)
     counts = [opal.evaluate(model, folder, split)["photos"] for split in ("train", "val", "test", None)]
     assert counts == [12, 3, 3, 3] and len(model.explore(folder).photos) == 3
+
+
+@pytest.mark.parametrize(
+    ("folders", "expected"),
+    [
+        ("training_set/jay training_set/owl test_set/jay", "jay:train owl:train jay:test"),
+        (
+            "seg_train/seg_train/jay seg_train/seg_train/owl seg_test/seg_test/jay seg_pred/seg_pred",
+            "jay:train owl:train jay:test",
+        ),
+        ("birds/birds/train/jay birds/birds/train/owl birds/birds/test/owl", "jay:train owl:train owl:test"),
+        ("birds/jay birds/owl", "jay: owl:"),
+        ("train/jay train/owl test/unknown", "jay: owl:"),
+        ("train/jay train/owl val/jay test", "jay:train owl:train jay:val"),
+        ("bus car train", "bus: car: train:"),
+        ("train/bus train/train test/train", "bus:train train:train train:test"),
+        ("train/Blue_jay train/owl test/blue_Jay", "Blue_jay:train owl:train Blue_jay:test"),
+    ],
+)
+def test_download_layouts(tmp_path, folders, expected):
+    for name in folders.split():
+        (tmp_path / name).mkdir(parents=True)
+        Image.new("RGB", (8, 8)).save(tmp_path / name / "a.jpg")
+    table = opal.load_data(tmp_path).table
+    assert sorted(table.label + ":" + table.split) == sorted(expected.split())
+
+
+def test_links_that_loop_or_dangle_and_names_that_are_not_utf8(class_folders, small, tmp_path, capsys):
+    folder = class_folders(THREE)
+    for link, target in [("jay/other", "../owl/inner"), ("self", "self"), ("finch", "nowhere")]:
+        (folder / link).symlink_to(target)
+    (folder / "owl/inner").mkdir()
+    (folder / "owl/inner/back").symlink_to("../../jay/other")
+    next(folder.glob("jay/*.jpg")).rename(folder / "jay/caf\udce9.jpg")
+    model = opal.fit(folder, tmp_path / "run", **small)
+    assert len(model.photos) == len(write_report(model, folder, tmp_path / "report")) == 18
+    assert (
+        "finch, a link that leads nowhere" in capsys.readouterr().err
+        and "Classes: jay, owl, wren." in model.summary
+    )
+    (folder / "wren").rename(folder / "m\udce9sange")
+    with pytest.raises(opal.OpalError, match="not UTF-8.*sange"):
+        opal.load_data(folder)

@@ -111,7 +111,7 @@ def test_the_temperature_is_recovered(temperature):
     ) == pytest.approx(temperature, rel=0.06)
 
 
-@given(st.integers(1, 300))
-def test_the_threshold_flags_at_most_one_validation_photo_in_twenty(count):
-    logits = torch.randn(count, 3, generator=torch.Generator().manual_seed(count))
-    assert count // 20 - 1 <= (logits.amax(1) < fit_threshold(logits)).sum() <= count / 20
+@given(st.integers(19, 300))
+def test_the_threshold_flags_at_most_one_new_photo_in_twenty(count):
+    values = torch.randn(count, generator=torch.Generator().manual_seed(count))
+    assert 0.015 < (values <= fit_threshold(values)).sum() / (count + 1) <= 0.05

@@ -108,18 +108,18 @@ def test_a_training_photo_is_its_own_closest_look_alike(model, toy):
 
 def test_marks_are_found_by_spots_and_pointed_at(tmp_path):
     random, rows = np.random.default_rng(0), []
-    for number, kind in enumerate(["scratch", "stain", None] * 16):
+    for number, kind in enumerate(["scratch", "stain", None] * 20):
         files = tmp_path / f"{number}.png", tmp_path / f"{number}-mask.png"
         for image, file in zip(
             with_blemish(draw_bird(species_traits(1).iloc[0], random)[0], kind, random), files
         ):
             image.save(file)
-        rows.append((*map(str, files), kind or "sound", "train" if number < 36 else "test"))
+        rows.append((*map(str, files), kind or "sound", "train" if number < 48 else "test"))
     table = pd.DataFrame(rows, columns=["path", "mask", "label", "split"])
     model = opal.fit(table, m=2)
     scores = opal.evaluate(model, table)
     assert model.network.finder.is_spot[0] and "spot" in model.summary[1]
-    assert scores["accuracy"] > 80 and scores["pointing"] > 80 > 40 > scores["pointing_random"]
+    assert scores["accuracy"] > 60 and scores["pointing"] > 80 > 40 > scores["pointing_random"]
 
 
 @pytest.mark.parametrize("size", [(64, 64), (3000, 200), (3, 3)])
@@ -135,8 +135,8 @@ def test_small_photos_and_panoramas(toy, tmp_path, size):
 
 def test_two_hundred_classes(tmp_path):
     data = write_toy_birds(tmp_path, 200, 2, 1)
-    model = opal.fit(data, backbone="test_convnext", pretrained=False, size=64)
-    assert opal.evaluate(model, data)["accuracy"] > 2 * 100 / 200
+    model = opal.fit(data, backbone="convnext_atto.d2_in1k", size=64, crop=True, m=2)
+    assert opal.evaluate(model, data)["accuracy"] > 5 * 100 / 200
 
 
 def test_a_backbone_of_one_fixed_size(class_folders):

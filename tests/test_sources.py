@@ -80,7 +80,7 @@ def test_keypoints_follow_the_crop(toy):
     ("table", "complaint"),
     [
         ({"file": ["a"], "label": ["b"]}, "lacks the column.*path"),
-        ({"path": ["a"], "label": [None]}, "lack a path or a label"),
+        ({"path": ["a"], "label": [None]}, "Row 0.*no label.*keep_default_na"),
         ({"path": ["a"], "label": ["b"], "split": ["tset"]}, "Did you mean 'test'"),
         ({"path": ["a"], "label": ["b"], "x0": [1]}, "y0, x1, y1"),
     ],
@@ -127,3 +127,9 @@ def test_keypoints_may_be_missing_but_not_misshapen():
     assert np.isnan(opal.load_data(table).table.keypoints[0]).all()
     with pytest.raises(opal.OpalError, match="Row 1"):
         opal.load_data(table.assign(keypoints=[None, [[1, 2, 1], [3, 4, 1]]]))
+
+
+def test_cars_nested_in_folders_of_their_own_names(shared, tmp_path):
+    shutil.copytree(shared / "data/annotations/cars", tmp_path / "cars")
+    (tmp_path / "cars/cars_train/cars_train").mkdir(parents=True)
+    assert "/cars_train/cars_train/" in opal.load_data(tmp_path / "cars").table.path[0]

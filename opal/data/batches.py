@@ -58,7 +58,7 @@ class BatchSet(Dataset[Batch]):
         "Batches of all the photos, or of those at `indices`."
         return (self[chunk] for chunk in chunks(range(len(self)) if indices is None else indices, title))
 
-# %% ../../nbs/library/09a_batches.ipynb #d6f39b02
+# %% ../../nbs/library/09a_batches.ipynb #f31b7b93
 class Photos(BatchSet):
     "The pixels of checked `photos`."
 
@@ -74,10 +74,11 @@ class Photos(BatchSet):
     ) -> None:
         self.labels, self.boxes = photos.labels(classes), photos.boxes(crop)
         self.paths, self.hashes = list(photos.table.path), list(photos.table.hash)
+        self.white, self.is_deep = photos.white, list(photos.table.white > 0)
         self.prepare, self.memory = prepare, Memory(room)
 
     def photo(self, index: int) -> Photo:
-        return open_photo(self.paths[index], self.boxes[index])
+        return open_photo(self.paths[index], self.boxes[index], self.white)
 
     def pixels(self, index: int) -> Tensor:
         return self.prepare(self.photo(index))

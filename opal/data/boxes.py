@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['inside', 'cover', 'scattered', 'read_mask', 'touches']
 
-# %% ../../nbs/library/03a_boxes.ipynb #3663b13c
+# %% ../../nbs/library/03a_boxes.ipynb #8cbdef77
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from .photos import Box, open_header, upright
+from .photos import Box, upright
+from .pixels import open_header
 from ..support.messages import OpalError
 
 # %% ../../nbs/library/03a_boxes.ipynb #2f33fba0

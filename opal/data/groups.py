@@ -5,24 +5,41 @@
 # %% auto #0
 __all__ = ['with_groups']
 
-# %% ../../nbs/library/04a_groups.ipynb #78bd2de3
+# %% ../../nbs/library/04a_groups.ipynb #cfc72cd3
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
+import torch
+from numpy.typing import NDArray
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from .image_set import ImageSet
+from .near_duplicates import near_duplicates
 
-# %% ../../nbs/library/04a_groups.ipynb #92651d32
+# %% ../../nbs/library/04a_groups.ipynb #8f89b4b7
+def _clusters(links: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    graph = coo_array((np.ones(len(links)), tuple(links.T)), shape=(count, count))
+    return np.asarray(connected_components(graph, directed=False)[1])
+
+
+def _copies(table: pd.DataFrame) -> pd.Series:
+    "A number for each photo, which its copies share."
+    distinct = table.sort_values(["hash", "label"]).drop_duplicates("hash").set_index("hash")
+    links = np.empty((0, 2), int)
+    if "thumbnail" in distinct and len(distinct):
+        thumbnails = torch.from_numpy(np.stack(distinct.thumbnail)).movedim(-1, 1)
+        links = near_duplicates(thumbnails, torch.tensor(pd.factorize(distinct.label)[0])).numpy()
+    return table.hash.map(pd.Series(_clusters(links, len(distinct)), distinct.index))
+
+
 def with_groups(photos: ImageSet) -> ImageSet:
     "Checked `photos`, with a `group` for each."
     table, rows = photos.table, pd.Series(range(len(photos)))
-    shared = [table[column].to_numpy() for column in ("hash", "group") if column in table]
-    links = np.concatenate(
-        [np.stack([rows, rows.groupby(values).transform("first").fillna(rows)]) for values in shared], 1
+    shared = [_copies(table), *([table.group] if "group" in table else [])]
+    firsts = [rows.groupby(values.to_numpy()).transform("first").fillna(rows) for values in shared]
+    links = np.concatenate([np.stack([rows, first], axis=1) for first in firsts]).astype(int)
+    return replace(
+        photos, table=table.assign(group=table.hash.groupby(_clusters(links, len(rows))).transform("min"))
     )
-    graph = coo_array((np.ones(links.shape[1]), tuple(links.astype(int))), shape=(len(rows), len(rows)))
-    components = connected_components(graph, directed=False)[1]
-    return replace(photos, table=table.assign(group=table.hash.groupby(components).transform("min")))

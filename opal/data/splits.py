@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['SPLIT_SEED', 'HELD_OUT_SHARE', 'shuffled_ranks', 'hold_out', 'deal_folds', 'plan_splits', 'split_notes']
 
-# %% ../../nbs/library/05_splits.ipynb #638aeaa5
+# %% ../../nbs/library/05_splits.ipynb #a4b22723
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 
@@ -79,20 +80,31 @@ def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
         table = hold_out(table, "val", fewest=2)
     return replace(photos, table=table)
 
-# %% ../../nbs/library/05_splits.ipynb #9a905a59
+# %% ../../nbs/library/05_splits.ipynb #5047334e
 def split_notes(photos: ImageSet) -> list[str]:
     table, notes = photos.table, []
     validated = set(table.label[(table.split == "val") | (table.fold >= 0)])
     if unvalidated := sorted(set(table.label) - validated):
         notes.append(f"Trained but not validated, for want of photos: {listing(unvalidated)}.")
-    for column, where in [
-        ("split", "in more than one split, which flatters the scores"),
-        ("label", "in more than one class"),
+    if untested := sorted(set(table.label) - set(table.label[table.split == "test"])) * (
+        "test" in set(table.split)
+    ):
+        notes.append(f"No test photo, so in no score: {listing(untested)}.")
+    distinct, groups = table.hash.nunique(), table.group.nunique()
+    if groups < distinct:
+        notes.append(
+            f"The {distinct:,} different photos form {groups:,} groups of related photos or near-duplicates."
+        )
+    for key, what, column, where in [
+        ("hash", "identical photo(s)", "split", "in more than one split, which flatters the scores"),
+        ("group", "group(s)", "split", "in more than one of the given splits, which flatters the scores"),
+        ("group", "group(s)", "given_fold", "in more than one of the given folds, which flatters the scores"),
+        ("hash", "identical photo(s)", "label", "in more than one class"),
     ]:
-        repeated = table[table.groupby("hash")[column].transform("nunique") > 1]
+        some = table if key == "hash" else table.drop_duplicates("hash")
+        repeated = some[some.groupby(key)[column].transform("nunique") > 1] if column in table else some[:0]
         if len(repeated):
-            example = " = ".join(
-                repeated[repeated.hash == repeated.hash.iloc[0]].drop_duplicates(column).path
-            )
-            notes.append(f"{repeated.hash.nunique()} identical photo(s) are {where}, such as {example}.")
+            example = repeated[repeated[key] == repeated[key].iloc[0]].drop_duplicates(column).path
+            names = " and ".join("/".join(Path(path).parts[-2:]) for path in example[:2])
+            notes.append(f"{repeated[key].nunique()} {what} are {where}, such as {names}.")
     return notes

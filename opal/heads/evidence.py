@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/course/03_evidence.ipynb #d991fb6f
+# %% ../../nbs/course/03_evidence.ipynb #85282423
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -53,6 +53,7 @@ class Evidence:
     boxes: Tensor | None = None  # B × P × (x0, y0, x1, y1) in shares of the photo; the network adds them
     has_slots: bool = False  # whether every class's j-th prototype is the same part; the network adds it
     sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
+    description: Tensor | None = None  # B × E: the photo's features as one unit vector; the network adds it
     readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
 

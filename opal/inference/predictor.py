@@ -5,20 +5,22 @@
 # %% auto #0
 __all__ = ['Predictor']
 
-# %% ../../nbs/library/18a_predictor.ipynb #a9679c51
+# %% ../../nbs/library/18a_predictor.ipynb #996e4e29
 import itertools
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any, overload
+from typing import Any
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from ..data.batches import Batch, BatchSet
 from ..data.image_set import ImageSet
-from ..data.photos import Boxes, Photo, Source, in_threads, open_photos
+from ..data.inputs import Inputs, file_name, is_one_photo, listed_photos
+from ..data.photos import Boxes, Photo, in_threads, open_photo
 from ..explaining.drawing import PHOTO_SIDE, fitted
 from ..explaining.examples import Examples
 from ..explaining.explanation import Explanation
@@ -31,7 +33,7 @@ from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 from ..training.serving import Serving
 
-# %% ../../nbs/library/18a_predictor.ipynb #51113d8d
+# %% ../../nbs/library/18a_predictor.ipynb #a3d592d0
 @dataclass(eq=False, repr=False)
 class Predictor:
     network: Network
@@ -43,6 +45,7 @@ class Predictor:
     history: pd.DataFrame
     photos: pd.DataFrame  # the split: file, label, split, fold and hash of each photo that `fit` was given
     summary: list[str]
+    white: int | None  # of its photos, if they have more than 8 bits
     _warned = False
 
     def __post_init__(self) -> None:
@@ -58,7 +61,7 @@ class Predictor:
 
     def serving(self, photos: ImageSet) -> Serving:
         self.warn_if_uncropped(photos.boxes(crop=True))
-        return Serving(self.network, self.recipe, photos, self.classes)
+        return Serving(self.network, self.recipe, photos.with_white(self.white), self.classes)
 
     def batches(self, photos: ImageSet) -> BatchSet:
         "Checked `photos` as a data set for the network."
@@ -72,10 +75,9 @@ class Predictor:
             )
             self._warned = True
 
-    def _open(self, sources: Iterable[Source], boxes: Boxes | None) -> Iterator[Photo]:
-        photos = open_photos(sources, boxes)
-        self.warn_if_uncropped([None] if boxes is None else boxes)
-        return photos
+    def _open(self, listed: pd.DataFrame) -> Iterator[Photo]:
+        self.warn_if_uncropped(listed.box)
+        return in_threads(lambda job: open_photo(job[0], job[1], self.white), zip(listed.source, listed.box))
 
     def _passes(self, photos: Iterable[Photo], maps: bool = False) -> Iterator[tuple[list[Photo], Evidence]]:
         def reduce(photo: Photo) -> tuple[Photo, Tensor]:
@@ -89,18 +91,23 @@ class Predictor:
                     infer(self.network, Batch(pixels=[pixels for _, pixels in some]), maps),
                 )
 
-    def logits(self, photos: Iterable[Source], boxes: Boxes | None = None) -> Tensor:
-        passes = self._passes(self._open(photos, boxes))
+    def logits(self, photos: Inputs, boxes: Boxes | None = None) -> Tensor:
+        "The head's raw output: photos × classes."
+        passes = self._passes(self._open(listed_photos(photos, boxes, self.recipe.crop)))
         return torch.cat([torch.empty(0, len(self.classes)), *(evidence.logits for _, evidence in passes)])
 
-    def predict(self, photos: Iterable[Source], boxes: Boxes | None = None) -> pd.DataFrame:
-        "A row for each photo, with its label, confidence and whether it is unfamiliar. Works with every head."
-        logits = self.logits(photos, boxes)
-        confidence, indices = self.calibration.probabilities(logits).max(1)
-        labels, unfamiliar = [self.classes[index] for index in indices], self.calibration.unfamiliar(logits)
-        return pd.DataFrame(
-            {"label": labels, "confidence": confidence.numpy(), "unfamiliar": unfamiliar.numpy()}
-        )
+    def predict(self, photos: Inputs, boxes: Boxes | None = None) -> pd.DataFrame:
+        """A row for each photo: its `label`, `confidence`, whether it is `unfamiliar`, and its `file`.
+
+        `photos` is a path, a PIL image, a list or Series of them, or anything that `fit` takes. Works with every head.
+        """
+        listed, rows = listed_photos(photos, boxes, self.recipe.crop), []
+        for _, evidence in self._passes(self._open(listed)):
+            confidence, indices = self.calibration.probabilities(evidence.logits).max(1)
+            labels = [self.classes[index] for index in indices]
+            rows += list(zip(labels, confidence.tolist(), self.calibration.unfamiliar(evidence).tolist()))
+        table = pd.DataFrame(rows, listed.index, ["label", "confidence", "unfamiliar"])
+        return table.assign(file=np.array(list(map(file_name, listed.source)), object))
 
     def require_examples(self) -> Examples:
         if self.examples is None:
@@ -114,7 +121,7 @@ class Predictor:
         for some, evidence in self._passes(photos, maps):
             probabilities, unfamiliar = (
                 self.calibration.probabilities(evidence.logits),
-                self.calibration.unfamiliar(evidence.logits),
+                self.calibration.unfamiliar(evidence),
             )
             for row, photo in enumerate(some):
                 yield Explanation(
@@ -128,16 +135,12 @@ class Predictor:
                     int(evidence.logits[row].argmax()),
                 )
 
-    @overload
-    def explain(
-        self, photo: Source, box: Sequence[float] | None = None, maps: bool = False
-    ) -> Explanation: ...
-    @overload
-    def explain(
-        self, photo: list[Any], box: Boxes | None = None, maps: bool = False
-    ) -> list[Explanation]: ...
-    def explain(self, photo: Any, box: Any = None, maps: bool = False) -> Explanation | list[Explanation]:
-        "Explain a path or a PIL image, cropped to `box` (x0, y0, x1, y1) if given. A list gives a list."
-        if isinstance(photo, Source):
-            return self.explain([photo], [box], maps)[0]
-        return list(self.explain_stream(self._open(photo, box), maps))
+    def explain(self, photo: Inputs, box: Any = None, maps: bool = False) -> Any:
+        """The `Explanation` of a path or a PIL image, cropped to `box` (x0, y0, x1, y1) if one is given.
+
+        A list, a folder or a table gives a list. `maps` keeps the heat maps.
+        """
+        single = is_one_photo(photo)
+        listed = listed_photos(photo, [box] if single else box, self.recipe.crop)
+        whys = list(self.explain_stream(self._open(listed), maps))
+        return whys[0] if single else whys

@@ -5,23 +5,25 @@
 # %% auto #0
 __all__ = ['photos_to_score']
 
-# %% ../../nbs/library/18b_selection.ipynb #08ffa5df
+# %% ../../nbs/library/18b_selection.ipynb #301c0243
+from ..data.groups import with_groups
 from ..data.image_set import ImageSet
 from ..data.loading import Data, load_data
 from .predictor import Predictor
 from ..support.messages import OpalError
 
-# %% ../../nbs/library/18b_selection.ipynb #6cd44d78
+# %% ../../nbs/library/18b_selection.ipynb #27f79d9a
 def photos_to_score(model: Predictor, data: Data, split: str | None = None) -> ImageSet:
     photos = load_data(data)
     split = split or ("test" if "test" in set(photos.table.split) else None)
     own_split = split is not None and len(photos.split(split)) > 0
     photos = photos.split(split) if split and own_split else photos
     photos.labels(model.classes)
-    photos = photos.checked()
+    photos = with_groups(photos.checked())
     if not own_split:  # go by what the run recorded
         recorded = photos.table.hash.isin(model.photos.hash[model.photos.split == split])
-        photos = photos.where(recorded if split else ~photos.table.hash.isin(model.seen))
+        seen = photos.table.hash.isin(model.seen).groupby(photos.table.group).transform("any")
+        photos = photos.where(recorded if split else ~seen)
     if not len(photos) and split:
         raise OpalError(f"Neither this data nor the run has a {split} split of these photos.")
     if not len(photos):

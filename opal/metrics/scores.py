@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Scores']
 
-# %% ../../nbs/library/21_scores.ipynb #4ca54ebb
+# %% ../../nbs/library/21_scores.ipynb #2daac915
+import html
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-# %% ../../nbs/library/21_scores.ipynb #fd6b3fd7
+from ..support.messages import listing
+
+# %% ../../nbs/library/21_scores.ipynb #093c2c97
 class Scores(dict[str, float]):
     "Scores by name. The attributes hold what the functions in `opal.charts` draw."
 
@@ -36,6 +39,31 @@ class Scores(dict[str, float]):
         counts = torch.bincount(self.labels * size + self.probabilities.argmax(1), minlength=size * size)
         return pd.DataFrame(counts.view(size, size).numpy(), self.classes, self.classes)
 
+    def by_class(self) -> pd.DataFrame:
+        "Each class's photos, sensitivity and precision. One that cannot be measured is NaN."
+        counts = self.confusion()
+        right, photos = counts.to_numpy().diagonal(), counts.sum(axis=1)
+        return pd.DataFrame(
+            {"photos": photos, "sensitivity": 100 * right / photos, "precision": 100 * right / counts.sum()}
+        )
+
+    @property
+    def untested(self) -> list[str]:
+        "The classes that have no photo here, and so are in no mean."
+        return list(self.by_class().query("photos == 0").index)
+
+    def _weakest(self) -> pd.DataFrame:
+        return (
+            self.by_class()
+            .query("photos > 0")
+            .nsmallest(10, "sensitivity")
+            .round(1)
+            .rename_axis("weakest classes")
+        )
+
+    def _gaps(self) -> str:
+        return f"Not tested, for want of photos: {listing(self.untested)}." * bool(self.untested)
+
     def table(self) -> pd.DataFrame:
         def text(key: str) -> str:
             value = self.get(key)
@@ -56,7 +84,11 @@ class Scores(dict[str, float]):
         return table.loc[:, (table != "").any()]
 
     def __repr__(self) -> str:
-        return str(self.table().to_string())
+        return (
+            f"{self.table().to_string()}\n\n{self._weakest().to_string(na_rep='')}\n{self._gaps()}".rstrip()
+        )
 
     def _repr_html_(self) -> str:
-        return str(self.table().to_html())
+        return (
+            f"{self.table().to_html()}{self._weakest().to_html(na_rep='')}<p>{html.escape(self._gaps())}</p>"
+        )

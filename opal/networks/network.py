@@ -48,7 +48,7 @@ class Neck(nn.Module):
         smooth = F.avg_pool2d(cells.movedim(-1, 1), 3, stride=1, padding=1)
         return F.normalize(smooth.movedim(1, -1), dim=-1).movedim(-1, 1)
 
-# %% ../../nbs/course/07_network.ipynb #1ec81e57
+# %% ../../nbs/course/07_network.ipynb #ea4390f6
 def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
     "B × 3 × height × width → B × 3 × side × side floats."
     if pixels.shape[2:] == (side, side):
@@ -80,10 +80,16 @@ class Network(nn.Module):
 
     def forward(self, pixels: Pixels, maps: bool = False, features: Any = None) -> Evidence:
         "`features`, if they are known, stand in for the pixels."
-        evidence: Evidence = self.head(self.features(pixels) if features is None else features, maps=maps)
+        features = self.features(pixels) if features is None else features
+        evidence: Evidence = replace(self.head(features, maps=maps), description=self.describe(features))
         if evidence.locations is None:
             return evidence
         return replace(evidence, boxes=self.boxes(evidence.locations), has_slots=self.head.has_slots)
+
+    def describe(self, features: Any) -> Tensor:
+        "Each photo as one unit vector, by which a stranger can be noticed: its mean cell and each channel's peak."
+        halves = features.mean((2, 3)), features.amax((2, 3))
+        return torch.cat([F.normalize(half, dim=1) for half in halves], dim=1) / 2**0.5
 
     def maps(self, pixels: Pixels, features: Any = None) -> Tensor:
         "The evidence's maps alone."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARGE_SLOTS', 'SMALL_SHARE', 'slot_sides', 'squares', 'Looks', 'SecondLook']
 
-# %% ../../nbs/course/18_second_look.ipynb #1a32e970
+# %% ../../nbs/course/18_second_look.ipynb #663bafda
 import itertools
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -17,7 +17,7 @@ from torch import Tensor
 from ..data.batches import Pixels
 from ..data.photos import Photo
 from ..heads.evidence import Evidence, Head, strongest
-from ..heads.part_start import as_cells
+from ..heads.part_start import as_cells, unit
 from .backbones import Backbone
 from .finder import Finder, Spots
 from .network import Network, resized
@@ -42,7 +42,7 @@ def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:
     corner = (centres * sizes - side / 2).round().clamp(min=0).minimum(sizes - side)
     return torch.cat([corner, corner + side], dim=-1).long()
 
-# %% ../../nbs/course/18_second_look.ipynb #fdc83325
+# %% ../../nbs/course/18_second_look.ipynb #e2be3014
 class Looks(NamedTuple):
     maps: Tensor  # B × m × H × W
     boxes: Tensor  # B × m × 4, in shares of the photo
@@ -114,6 +114,10 @@ class SecondLook(Network):
         raw = self.look(pixels) if features is None else features
         return self.for_each_class(self.finder(raw, self.neck(raw)))
 
+    def describe(self, features: Any) -> Tensor:
+        "From the readings, each weighted by the trust in its slot."
+        return (unit(features) * unit(self.head.get_buffer("trust"))[:, None]).flatten(1)
+
     def forward(self, pixels: Pixels, maps: bool = False, features: Any = None) -> Evidence:
         looks = self.features(pixels) if features is None else features
         evidence: Evidence = self.head(looks.readings)
@@ -122,6 +126,7 @@ class SecondLook(Network):
             locations=self.for_each_class(strongest(looks.maps)[1]),
             boxes=self.for_each_class(looks.boxes),
             maps=self.for_each_class(looks.maps) if maps else None,
+            description=self.describe(looks.readings),
             has_slots=True,
             sealed=True,
         )

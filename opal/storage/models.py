@@ -5,27 +5,30 @@
 # %% auto #0
 __all__ = ['data_fingerprint', 'write_model', 'save_model', 'read_model']
 
-# %% ../../nbs/library/18c_saved_models.ipynb #66fb3815
+# %% ../../nbs/library/18c_saved_models.ipynb #80a73e0f
 import io
 import json
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
+import torch
 
 from ..charts import plot_history
 from ..explaining.examples import Examples
 from ..inference.predictor import Predictor
-from .migrations import examples_of_format_1
+from .migrations import ADDED_SETTINGS, examples_of_format_1
 from .runs import RunFolder
 from ..support.files import fingerprint, write_csv, write_file
 from ..support.messages import OpalError
 from ..support.processes import private_random_numbers, team
 from ..support.tensors import load_tensors, save_tensors
+from ..training.checkpoints import HISTORY_COLUMNS
 from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 
-# %% ../../nbs/library/18c_saved_models.ipynb #842241fa
+# %% ../../nbs/library/18c_saved_models.ipynb #41e00efa
 def data_fingerprint(photos: pd.DataFrame) -> str:
     "Of all that training depends on: the pixels, labels, crops and roles of the photos that are not for testing."
     return fingerprint(
@@ -43,36 +46,60 @@ def write_model(model: Predictor, run: RunFolder) -> None:
             {name: each for name, each in vars(model.examples).items() if each is not None},
         )
         files.append("examples.safetensors")
+    if model.calibration.known is not None:
+        save_tensors(run.path / "known.safetensors", {"known": model.calibration.known})
+        files.append("known.safetensors")
     write_file(run.path / "photos.json", model.photos.to_json(orient="records"))
     write_csv(run.path / "split.csv", model.photos[["file", "label", "split", "fold"]])
     write_file(run.path / "history.csv", model.history.to_csv(index=False))
     plot_history(model.history).save(curves := io.BytesIO(), "PNG")
     write_file(run.path / "curves.png", curves.getvalue())
     facts = {"classes": model.classes, "slot_names": model.slot_names, "summary": model.summary}
-    run.finish(facts | asdict(model.calibration), files)
+    numbers = {name: getattr(model.calibration, name) for name in ("temperature", "threshold", "weight")}
+    run.finish(facts | numbers | {"white": model.white}, files)
 
 
 def save_model(model: Predictor, run: RunFolder) -> None:
+    "A folder that already holds this very model only takes its slots' names."
     with run.locked():
         if not run.begin(asdict(model.recipe), data_fingerprint(model.photos)):
-            write_model(model, run)
+            return write_model(model, run)
+    saved, own = load_tensors(run.path / "weights.safetensors")[0], model.network.state_dict()
+    if not all(torch.equal(saved[name], own[name].cpu()) for name in own):
+        raise OpalError(
+            f"{run.path} holds another model of the same settings and data. Choose another folder."
+        )
+    run.rename_slots({slot: name for slot, name in enumerate(model.slot_names) if name})
 
-# %% ../../nbs/library/18c_saved_models.ipynb #0bd70b04
+# %% ../../nbs/library/18c_saved_models.ipynb #cc713794
+def _history(run: RunFolder) -> pd.DataFrame:
+    "It is only a record, so a run opens without it."
+    with suppress(OSError, ValueError):
+        if set(HISTORY_COLUMNS) <= set(history := pd.read_csv(run.path / "history.csv")):
+            return history
+    return pd.DataFrame(columns=HISTORY_COLUMNS).astype({"best": bool})
+
+
 def _read(run: RunFolder) -> dict[str, Any]:
     record, examples = run.verified(), None
-    recipe = Recipe(**record["recipe"])
+    recipe = Recipe(**ADDED_SETTINGS | record["recipe"])
     with private_random_numbers():
         network = recipe.network(len(record["classes"]), fetch_weights=False).requires_grad_(False)
     network.load_state_dict(load_tensors(run.path / "weights.safetensors")[0])
     if network.head.localizes:
         tensors = load_tensors(run.path / "examples.safetensors")[0]
         examples = examples_of_format_1(tensors, network) if record["format"] == 1 else Examples(**tensors)
-    return {name: record[name] for name in ("classes", "slot_names", "summary")} | {
+    known = (
+        load_tensors(run.path / "known.safetensors")[0]["known"]
+        if "known.safetensors" in record["checksums"]
+        else None
+    )
+    return {name: record[name] for name in ("classes", "slot_names", "summary", "white")} | {
         "network": network.to(team().device),
         "recipe": recipe,
-        "calibration": Calibration(float(record["temperature"]), float(record["threshold"])),
+        "calibration": Calibration(record["temperature"], record["threshold"], record["weight"], known),
         "examples": examples,
-        "history": pd.read_csv(run.path / "history.csv"),
+        "history": _history(run),
         "photos": pd.DataFrame(json.loads((run.path / "photos.json").read_bytes())),
     }
 

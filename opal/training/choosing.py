@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Trial', 'clearly_better', 'choose_slots', 'choose_side']
 
-# %% ../../nbs/course/21_choosing.ipynb #5db74442
+# %% ../../nbs/course/21_choosing.ipynb #fc34293e
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ from torch import Tensor
 
 from ..heads.second_look import SecondLookHead
 
-# %% ../../nbs/course/21_choosing.ipynb #1ad6f7d2
+# %% ../../nbs/course/21_choosing.ipynb #56223aa2
 @dataclass(frozen=True)
 class Trial:
     "Photos to cross-validate on. One whose fold is −1 is only ever fitted to."
@@ -37,6 +37,11 @@ class Trial:
                 head.fit(readings[~held], labels[~held]).cosines(unseen[held]) if not held.all() else 0
             )
         return cosines[self.folds >= 0]
+
+    def offsets(self, cosines: Tensor) -> Tensor:
+        "C × m: each prototype's mean cosine, with each photo counted by its weight."
+        weights = self.weights[self.folds >= 0]
+        return torch.einsum("n,ncm->cm", weights / weights.sum(), cosines)
 
     def losses(self, cosines: Tensor, trust: Tensor) -> Tensor:
         "Each held-out photo's share of the loss."
@@ -73,6 +78,7 @@ class Trial:
     def judge(self, cosines: Tensor) -> Tensor:
         "Each group's share of the loss, at the best trust."
         groups = self.groups[self.folds >= 0].unique(return_inverse=True)[1]
+        cosines = cosines - self.offsets(cosines)
         return torch.bincount(groups, self.losses(cosines, self.fit_trust(cosines)))
 
 # %% ../../nbs/course/21_choosing.ipynb #c91e389f

@@ -19,7 +19,7 @@ from ..support.memory import Memory
 from ..support.processes import team
 from .cache import FeatureCache, backbone_fingerprint
 
-# %% ../../nbs/library/13_features.ipynb #e4c17d1c
+# %% ../../nbs/library/13_features.ipynb #5a8dfb83
 class Features(BatchSet):
     "What the head of `network` reads for each of `photos`."
 
@@ -32,9 +32,9 @@ class Features(BatchSet):
         )  # kinds prepare photos differently
 
     def key(self, index: int) -> str:
-        return fingerprint(
-            self.computation, self.photos.hashes[index], self.photos.boxes[index], self.photos.view
-        )
+        photos = self.photos
+        scale = [photos.white] * bool(photos.is_deep[index])
+        return fingerprint(self.computation, photos.hashes[index], photos.boxes[index], photos.view, *scale)
 
     def before_neck(self, indices: list[int], pixels: Pixels | None = None) -> Tensor:
         "`pixels`, if the caller has them, spare decoding the photos again."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Job', 'new_optimiser', 'run_before', 'train_epoch', 'logits_of', 'validate', 'learned_state', 'train']
 
-# %% ../../nbs/course/08_training.ipynb #a5ca90ce
+# %% ../../nbs/course/08_training.ipynb #cebb00ee
 import math
 import time
 from collections.abc import Iterator
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from ..data.batches import BatchSet, HalfMirrored
@@ -26,9 +27,9 @@ from ..support.messages import OpalError, progress_bar
 from ..support.processes import seed_generators, team
 from .checkpoints import Checkpoint
 from .recipes import Recipe
-from .steps import Objective, backward, epoch_draws
+from .steps import Objective, backward, epoch_draws, evened, is_uneven
 
-# %% ../../nbs/course/08_training.ipynb #a011ac73
+# %% ../../nbs/course/08_training.ipynb #f95350f9
 @dataclass(frozen=True)
 class Job:
     "A network, and the photos that it is trained and validated on, by position in `photos`."
@@ -38,6 +39,10 @@ class Job:
     photos: BatchSet
     training: list[int]
     validation: list[int]
+
+    @property
+    def evens_out(self) -> bool:
+        return self.recipe.balanced and is_uneven(self.photos.labels[self.training])
 
 
 def new_optimiser(network: Network, stage: Stage) -> torch.optim.Optimizer:
@@ -69,7 +74,7 @@ def run_before(job: Job, stage: Stage) -> None:
         job.network.eval()
         stage.before(training_photos)
 
-# %% ../../nbs/course/08_training.ipynb #7fda6edd
+# %% ../../nbs/course/08_training.ipynb #c84169d1
 def train_epoch(
     job: Job, stage: Stage, optimiser: torch.optim.Optimizer, epoch: int, step: int, bar: Any
 ) -> dict[str, float]:
@@ -79,7 +84,8 @@ def train_epoch(
     job.network.train().backbone.train(stage.backbone_rate > 0)
     objective = Objective(job.network, stage, job.photos)
     joined, totals, done = team().joined(objective), [], 0
-    for draw in epoch_draws(job.training, recipe.batch_size, recipe.mixup, stage.views, random):
+    indices = evened(job.training, job.photos.labels[job.training], random) if job.evens_out else job.training
+    for draw in epoch_draws(indices, recipe.batch_size, recipe.mixup, stage.views, random):
         factor = stage.schedule((step + done / len(job.training)) / stage.epochs) if stage.schedule else 1
         for group in optimiser.param_groups:
             group["lr"] = factor * group["full_rate"]
@@ -99,7 +105,7 @@ def train_epoch(
         )
     return {"loss": loss, "accuracy": 100 * accuracy}
 
-# %% ../../nbs/course/08_training.ipynb #86be4dfe
+# %% ../../nbs/course/08_training.ipynb #a64e5f9c
 def logits_of(network: Network, photos: BatchSet, indices: list[int]) -> Tensor:
     "Of each photo, in order. Several processes share the work."
     return torch.cat(
@@ -107,22 +113,24 @@ def logits_of(network: Network, photos: BatchSet, indices: list[int]) -> Tensor:
     )
 
 
-def validate(job: Job, stage: Stage) -> dict[str, float]:
+def _loss_and_accuracy(job: Job, stage: Stage, indices: list[int]) -> NDArray[np.float64]:
     totals = []
-    for batch in job.photos.passes(team().share(job.validation)):
+    for batch in job.photos.passes(team().share(indices)):
         evidence = infer(job.network, batch)
         loss = sum(stage.validation_loss(evidence, batch).values())
         totals.append(
             [float(loss) * len(batch.labels), 100 * int((evidence.logits.argmax(1) == batch.labels).sum())]
         )
+    return np.asarray(np.sum(team().gather(totals), axis=0) / len(indices))
+
+
+def validate(job: Job, stage: Stage) -> dict[str, float]:
     if not job.validation:
         return {}
-    return dict(
-        zip(
-            ["val_loss", "val_accuracy"],
-            (np.sum(team().gather(totals), axis=0) / len(job.validation)).tolist(),
-        )
-    )
+    labels = job.photos.labels[job.validation] * job.evens_out  # a mean for each class, or one for all
+    parts = [torch.tensor(job.validation)[labels == label].tolist() for label in labels.unique()]
+    loss, accuracy = np.mean([_loss_and_accuracy(job, stage, part) for part in parts], axis=0).tolist()
+    return {"val_loss": loss, "val_accuracy": accuracy}
 
 # %% ../../nbs/course/08_training.ipynb #e080e580
 def learned_state(job: Job) -> dict[str, Tensor]:

@@ -41,7 +41,7 @@ def _require_like(name: str, value: object, example: object) -> None:
     if kinds and (type(value) not in kinds or isinstance(value, float) and not math.isfinite(value)):
         raise OpalError(f"{name} must be of type {type(example).__name__}, not {value!r}.")
 
-# %% ../../nbs/library/11_recipes.ipynb #5dc6a124
+# %% ../../nbs/library/11_recipes.ipynb #85ba09c2
 LOWEST = {"size": 32, "m": 1, "epochs": 1, "batch_size": 1, "seed": 0, "folds": 0, "mixup": 0}
 HIGHEST = {"size": 1024, "m": 100, "seed": 2**32 - 1, "folds": 20}
 
@@ -64,6 +64,7 @@ class Recipe:
     learning_rate: float = 1e-4
     backbone_rate: float = 1e-4
     logit_scale: float = 1.0  # logits are multiplied by it in the loss
+    balanced: bool = True  # rare classes count as much as common ones; otherwise every photo counts equally
     folds: int = 0  # if not 0: calibrate on out-of-fold logits, and fit on all training photos
     precision: str = "auto"  # of the backbone: bfloat16 where it is native, or "float32"
     seed: int = 0

@@ -6,7 +6,7 @@
 __all__ = ['TRIAL_PHOTOS', 'TRIAL_CLASSES', 'SPARE_PARTS', 'WHOLE_COVER', 'CROPPED_COVER', 'LARGEST_SIDE', 'Fitted',
            'SecondLookFit']
 
-# %% ../../nbs/library/15c_second_look_fit.ipynb #ae382588
+# %% ../../nbs/library/15c_second_look_fit.ipynb #bebb2c4b
 import time
 from dataclasses import dataclass
 from typing import Any, cast
@@ -20,9 +20,10 @@ from ..data.batches import chunks
 from ..data.boxes import cover
 from ..data.splits import deal_folds
 from ..heads.part_start import find_parts
-from ..heads.second_look import SecondLookHead
+from ..heads.second_look import SecondLookHead, quietened
 from ..networks.second_look import SecondLook, slot_sides
 from ..support.processes import team
+from .checkpoints import HISTORY_COLUMNS
 from .choosing import Trial, choose_side, choose_slots
 from .crops import FirstLooks
 from .held_out import HeldOut
@@ -30,7 +31,7 @@ from .loop import logits_of
 from .serving import Serving
 from .survey import Survey, balanced_sample
 
-# %% ../../nbs/library/15c_second_look_fit.ipynb #f4a52b12
+# %% ../../nbs/library/15c_second_look_fit.ipynb #f5a6b9e7
 TRIAL_PHOTOS, TRIAL_CLASSES, SPARE_PARTS = 300, 30, 4
 WHOLE_COVER, CROPPED_COVER, LARGEST_SIDE = 0.24, 0.44, 0.5
 
@@ -70,7 +71,8 @@ class SecondLookFit:
 
     def trial(self, indices: list[int]) -> Trial:
         labels = self.looks.labels[indices]
-        return Trial(labels, self.folds[indices], self.groups[indices], 1 / labels.bincount()[labels])
+        weights = 1 / labels.bincount()[labels] if self.recipe.balanced else torch.ones(len(labels))
+        return Trial(labels, self.folds[indices], self.groups[indices], weights)
 
     def survey(self, indices: list[int], parts: Tensor, spots: int) -> Survey:
         return Survey(self.looks, indices, self.folds, self.sizes, parts, spots)
@@ -153,13 +155,15 @@ class SecondLookFit:
             )
 
         if held.any():
+            if self.recipe.balanced and len(trial.labels[held].unique()) == head.num_classes:
+                head.offsets.copy_(trial.offsets(cosines))
+            cosines = cosines - head.offsets.cpu()
+            head.usual.copy_(cosines.amax(1).median(0).values)
+            cosines = quietened(cosines, head.usual.cpu())
             head.trust.copy_(trial.fit_trust(cosines, self.recipe.epochs, record))
-            head.usual.copy_(cosines[torch.arange(len(cosines)), trial.labels[held]].median(0).values)
         else:
             kind, held, cosines = "Training", ~held, head.cosines(readings.to(team().device)).cpu()
-        history = pd.DataFrame(
-            rows, columns=["epoch", "stage", "loss", "accuracy", "seconds", "best"]
-        ).astype({"best": bool})
+        history = pd.DataFrame(rows, columns=HISTORY_COLUMNS).astype({"best": bool})
         if validation := self.serving.photos.positions("val"):
             logits = logits_of(self.network, self.serving.plain(), validation)
             return history, HeldOut("Validation", validation, logits, self.looks.labels[validation])
