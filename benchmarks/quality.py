@@ -1,91 +1,67 @@
-"""The figures of the results page that no reproduction notebook gives. Usage: quality.py CUB_FOLDER PETS_FOLDER"""
+"""The results page's figures for the default recipe. Usage: quality.py CUB30 PETS3 TILES_CSV [SECTION...]"""
 
 import sys
 
 import pandas as pd
-import torch
-from sklearn.linear_model import LogisticRegressionCV
-from sklearn.metrics import roc_auc_score
+import trials
 
 import opal
 
-COLUMNS = [
-    "accuracy",
-    "consistency",
-    "stability",
-    "parts_covered",
-    "off_object",
-    "purity",
-    "spc",
-    "ece",
-    "unfamiliar",
-]
+MEASURES = ["accuracy", "cover", "consistency", "stability", "parts_covered", "purity", "ece", "unfamiliar"]
+MEASURES += ["pointing", "pointing_random", "pointing_any", "blame", "blame_random"]
 
 
-def over_seeds(title: str, data, seeds=range(3), faithfulness=False, **settings):
-    models = [opal.fit(data, seed=seed, **settings) for seed in seeds]
-    scores = pd.DataFrame([dict(opal.evaluate(model, data, faithfulness=faithfulness)) for model in models])
-    shown = [
-        name
-        for name in scores
-        if name in COLUMNS or name.startswith(("sample_", "deletion", "insertion", "mirror"))
-    ]
-    print(
-        f"\n{title}\n{scores[shown].agg(['mean', 'std']).round(3).to_string()}\n{[model.slot_names for model in models]}",
-        flush=True,
-    )
-    return models
+def over_seeds(title: str, measure, seeds=range(3)) -> None:
+    rows = pd.DataFrame([measure(seed) for seed in seeds]).astype(float)
+    print(f"\n{title}\n{rows.agg(['mean', 'std', 'max']).round(3).to_string()}", flush=True)
 
 
-@torch.no_grad()
-def linear_probe(model, data) -> float:
-    """Logistic regression on the frozen backbone's class token, its penalty chosen by cross-validation."""
-    backbone, sets = model.network.backbone, []
-    for split in ("train", "test"):
-        feed = model.feed(data.split(split).checked())
-        inputs = (
-            feed.inputs([(index, "plain") for index in chunk])
-            for chunk in feed.chunks(range(len(feed.labels)))
+def scored(data, fitted_on=None, **settings):
+    def measure(seed):
+        model = opal.fit(data if fitted_on is None else fitted_on, seed=seed, **settings)
+        scores = opal.evaluate(model, data)
+        return {name: scores[name] for name in MEASURES if name in scores} | {
+            "reported": trials.reported_accuracy(model)
+        }
+
+    return measure
+
+
+def accuracy(birds, pets, tiles) -> None:
+    backbone = opal.fit("toy").network.backbone
+    for title, data, crop in [
+        ("cub30, whole", birds, False),
+        ("cub30, cropped", birds, True),
+        ("pets3", pets, False),
+        ("tiles", tiles, False),
+    ]:
+        over_seeds(title, scored(data, crop=crop))
+        print(f"linear probe: {trials.linear_probe(backbone, data, crop):.1f}", flush=True)
+    over_seeds("tiles, fitted without the group column", scored(tiles, tiles.table.drop(columns="group")))
+    over_seeds("toy birds", scored("toy"))
+
+
+def logo_trial(trial, data, **settings):
+    return lambda seed: trial.score(opal.fit(data, seed=seed, **settings))
+
+
+def shortcuts(birds, pets, tiles) -> None:
+    trial = trials.LogoTrial(birds)
+    for where in ("auto", "spots"):  # spots take the bait
+        over_seeds(f"where={where}: no logo", logo_trial(trial, trial.clean, where=where))
+        over_seeds(f"where={where}: logo", logo_trial(trial, trial.marked, where=where))
+        over_seeds(
+            f"where={where}: logo, ignored", logo_trial(trial, trial.marked, where=where, ignore=[trial.mark])
         )
-        with torch.autocast(feed.device.type, backbone.dtype, enabled=backbone.dtype != torch.float32):
-            sets.append((torch.cat([backbone.body(each).float().cpu() for each in inputs]), feed.labels))
-    return 100 * LogisticRegressionCV(Cs=[0.01, 0.1, 1, 10], max_iter=1000).fit(*sets[0]).score(*sets[1])
 
 
-def novelty(title: str, model, known, strangers) -> None:
-    largest = [
-        model.feed(each).logits(model.network.head, range(len(each))).amax(1) for each in (known, strangers)
-    ]
-    area = roc_auc_score([1] * len(known) + [0] * len(strangers), torch.cat(largest))
-    flagged = [f"{(each < model.threshold).float().mean():.0%}" for each in largest]
-    print(
-        f"{title}: AUROC {area:.3f}; flags {flagged[0]} of known photos and {flagged[1]} of strangers",
-        flush=True,
-    )
-
-
-def as_strangers(photos, model):
-    return opal.load_data(photos.table.assign(label=model.classes[0])).checked()
+def honesty(birds, pets, tiles) -> None:
+    over_seeds("wrong labels, of 12", lambda seed: trials.wrong_labels(birds, seed))
+    over_seeds("none of these, %", lambda seed: trials.strangers(birds, pets, seed))
+    over_seeds("recall of a rare class", lambda seed: trials.rare_class(birds, seed))
 
 
 if __name__ == "__main__":
-    birds, pets = map(opal.load_data, sys.argv[1:3])
-    tests = birds.split("test").checked()
-    for model in over_seeds("fast, cropped", birds, crop=True, faithfulness=True):
-        novelty("pets", model, tests, as_strangers(pets.split("test"), model))
-    left_out = birds.classes[2::3]
-    model = opal.fit(birds.where(~birds.table.label.isin(left_out)), crop=True)
-    strange = tests.table.label.isin(left_out)
-    novelty("every third species", model, tests.where(~strange), as_strangers(tests.where(strange), model))
-    over_seeds("each position's mean removed", birds, [0], crop=True, faithfulness=True, neck="smooth-local")
-    over_seeds("fast, whole photos", birds)
-    print(f"linear probe on pets: {linear_probe(over_seeds('fast, pets', pets)[0], pets):.1f}")
-    for settings in ({"head": "opal-parts"}, {"recipe": "random-start"}, {}):
-        over_seeds(
-            f"frozen ConvNeXt-Tiny, {settings}",
-            birds,
-            [0],
-            crop=True,
-            backbone="convnext_tiny.fb_in1k",
-            **settings,
-        )
+    sections = {each.__name__: each for each in (accuracy, shortcuts, honesty)}
+    for section in sys.argv[4:] or sections:
+        sections[section](*map(opal.load_data, sys.argv[1:4]))

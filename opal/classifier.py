@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['Classifier', 'load']
 
-# %% ../nbs/library/19_classifier.ipynb #6b996778
-from collections.abc import Mapping
+# %% ../nbs/library/19_classifier.ipynb #ecf75949
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from .data.loading import Data
 from .inference.predictor import Predictor
 from .pages.explorer import Explorer
+from .pages.guide import Guide
 from .storage.models import read_model, save_model
 from .storage.runs import RunFolder
 from .support.messages import OpalError
 
-# %% ../nbs/library/19_classifier.ipynb #03ba0b0c
+# %% ../nbs/library/19_classifier.ipynb #6a9fc086
 @dataclass(eq=False, repr=False)
 class Classifier(Predictor):
     folder: Path | None = None
@@ -37,6 +38,10 @@ class Classifier(Predictor):
         if self.folder is not None:
             RunFolder(self.folder).rename_slots(names)
         self.slot_names = [names.get(slot, name) for slot, name in enumerate(self.slot_names)]
+
+    def guide(self, classes: Sequence[str] | None = None) -> Guide:
+        "What the model recognises its `classes` by, and what tells confused ones apart. It draws itself in a notebook."
+        return Guide(self, classes)
 
     def explore(self, data: Data | None = None) -> Explorer:
         "An interactive explorer for JupyterLab, on the test photos of `data` and on uploads."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SCALES', 'FINE_TUNED', 'Job', 'Sweep', 'margin']
 
-# %% ../nbs/library/27_sweeps.ipynb #4a6214e7
+# %% ../nbs/library/27_sweeps.ipynb #0fb128dc
 import json
 import re
 from collections.abc import Mapping, Sequence
@@ -22,7 +22,8 @@ from .data.batches import Batch
 from .data.loading import load_data
 from .evaluation import evaluate
 from .explaining.explanation import Explanation
-from .fitting import fit, prepare, split_record
+from .fitting import fit
+from .inference.assembly import prepare, split_record
 from .inference.selection import photos_to_score
 from .storage.models import data_fingerprint
 from .support.files import fingerprint, write_csv, write_file

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import opal
+from opal.audit import write_audit
 
 RUNS = ["part-start", "fast-on-a-cnn", "paper", "no-anchors", "linear", "protopnet", "protopool", "slot-free"]
 TINY = {"backbone": "test_efficientnet_gn", "pretrained": False, "size": 96, "precision": "float32", "m": 3}
@@ -42,6 +43,9 @@ def test_a_released_run_gives_its_recorded_answers(released, name):
         whys = model.explain(paths, boxes)
         for field in ("boxes", "contributions", "remainder", "weak"):
             np.testing.assert_allclose([getattr(why, field) for why in whys], recorded[field], atol=1e-3)
+        assert (
+            len(model.guide().rows(model.classes[0])) == 3 and write_audit(model, released / "audit").exists()
+        )
         assert all(len(why.look_alikes(slot)) == 3 for why in whys for slot in range(3))
 
 

@@ -23,6 +23,7 @@ def refresh(path: Path) -> None:
                 output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)
                 if "image/png" in output.get("data", {}):
                     output.data.pop("image/jpeg", None)  # Pillow offers both
+                    output.data.pop("text/html", None)  # and so does the guide
                 if "text" in output:
                     output.text = re.sub(
                         re.escape(tempfile.gettempdir()) + r"/[^/\s]+", "FOLDER", output.text

@@ -58,7 +58,7 @@ class BatchSet(Dataset[Batch]):
         "Batches of all the photos, or of those at `indices`."
         return (self[chunk] for chunk in chunks(range(len(self)) if indices is None else indices, title))
 
-# %% ../../nbs/library/09a_batches.ipynb #f31b7b93
+# %% ../../nbs/library/09a_batches.ipynb #ebec2e88
 class Photos(BatchSet):
     "The pixels of checked `photos`."
 
@@ -75,6 +75,8 @@ class Photos(BatchSet):
         self.labels, self.boxes = photos.labels(classes), photos.boxes(crop)
         self.paths, self.hashes = list(photos.table.path), list(photos.table.hash)
         self.white, self.is_deep = photos.white, list(photos.table.white > 0)
+        regions = torch.tensor(photos.regions(crop)).view(-1, 4)
+        self.sizes = regions[:, 2:] - regions[:, :2]
         self.prepare, self.memory = prepare, Memory(room)
 
     def photo(self, index: int) -> Photo:

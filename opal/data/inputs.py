@@ -22,7 +22,7 @@ from .photos import Boxes, Source
 from .tables import TABLE_SUFFIXES, located_photos, read_table
 from ..support.messages import OpalError
 
-# %% ../../nbs/library/08a_inputs.ipynb #e57323db
+# %% ../../nbs/library/08a_inputs.ipynb #0b3a8c4d
 Inputs: TypeAlias = Data | Source | Iterable[Any]
 
 
@@ -40,6 +40,7 @@ def _table(sources: Sequence[Any], boxes: Boxes | None = None, index: Any = None
     table = pd.DataFrame({"source": None, "box": None}, range(len(sources)), dtype=object)
     for column, cells in [("source", sources), ("box", boxes)]:
         table[column] = pd.Series(dict(enumerate(cells)), dtype=object)
+    table["name"] = pd.Series([Path(file_name(source)).name for source in sources], dtype=object)
     return table if index is None else table.set_axis(index)
 
 
@@ -48,7 +49,7 @@ def _collection(data: Data, crop: bool) -> pd.DataFrame:
     if path and path.is_dir() and not published_in(path):
         if not (found := find_photos(path)):
             raise OpalError(f"{path} holds no photos.")
-        return _table(found)
+        return _table(found).assign(name=[each.relative_to(path).as_posix() for each in found])
     if path and path.is_file():
         table = located_photos(read_table(path), path.parent).reset_index(drop=True)
     else:
@@ -57,7 +58,7 @@ def _collection(data: Data, crop: bool) -> pd.DataFrame:
 
 
 def listed_photos(inputs: Inputs, boxes: Boxes | None = None, crop: bool = False) -> pd.DataFrame:
-    "A `source` and a `box` for each photo. A table's own boxes are used if `crop` is set, and its index is kept."
+    "Each photo's `source`, `box`, and a `name` that is safe to show. A table's boxes are used if `crop` is set."
     if isinstance(inputs, Data) and not is_one_photo(inputs):
         table = _collection(inputs, crop)
         return table if boxes is None else _table(list(table.source), boxes, table.index)

@@ -41,7 +41,7 @@ PHOTO_SUFFIXES = {
 PREPROCESSING_VERSION = 1  # part of every cache key: raise it whenever a photo would give other pixels
 DECODED_SIDE = 448  # a large photo is decoded at a reduced size, but its region keeps this many pixels a side
 
-# %% ../../nbs/library/03_photos.ipynb #ffaa5279
+# %% ../../nbs/library/03_photos.ipynb #87c9e2c5
 def region_of(size: tuple[int, int], box: Sequence[float] | None) -> Box:
     width, height = size
     if box is None:
@@ -68,6 +68,7 @@ class Photo:
     region: Box
     span: Box | None = None  # what a reduced image's pixels stand for, which may overhang the region a little
     white: int | None = None  # the value that became 255, if the file has more than 8 bits
+    source: Source | None = None  # to decode it again, for a figure
 
     def pixels(self, side: int) -> Tensor:
         "The region squeezed into a square: 3 × side × side, uint8."
@@ -85,7 +86,7 @@ class Photo:
         facts = self.size if self.white in (None, pixels.FULL_WHITE) else (self.size, self.white)
         return hashlib.sha256(repr(facts).encode() + self.image.tobytes()).hexdigest()[:32]
 
-# %% ../../nbs/library/03_photos.ipynb #0347c580
+# %% ../../nbs/library/03_photos.ipynb #53501add
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -127,7 +128,9 @@ def _eight_bits(
     return (ImageOps.invert(eight) if zero_is_white else eight).convert("RGB"), white
 
 
-def _decode(image: Image.Image, source: Source, box: Sequence[float] | None, white: int | None) -> Photo:
+def _decode(
+    image: Image.Image, source: Source, box: Sequence[float] | None, white: int | None, side: int
+) -> Photo:
     if image.width * image.height >= MAX_PIXELS:
         raise Image.DecompressionBombError
     is_file = isinstance(source, Path | io.BytesIO)
@@ -140,19 +143,23 @@ def _decode(image: Image.Image, source: Source, box: Sequence[float] | None, whi
         image.load()  # Pillow turns a TIFF upright as it loads
     size = (image.height, image.width) if _orientation(image) in (5, 6, 7, 8) else image.size
     x0, y0, x1, y1 = region = region_of(size, box)
-    shrink = min(x1 - x0, y1 - y0) / DECODED_SIDE
+    shrink = min(x1 - x0, y1 - y0) / side
     if is_file and shrink >= 2:
         image.draft(None, (math.ceil(image.width / shrink), math.ceil(image.height / shrink)))
     whole, white = _eight_bits(image, low, white)
     scale = whole.width / size[0]
     part = whole if box is None else whole.crop((x0 * scale, y0 * scale, x1 * scale, y1 * scale))
-    factor, drafted = max(1, min(part.size) // DECODED_SIDE), round(1 / scale)
+    factor, drafted = max(1, min(part.size) // side), round(1 / scale)
     part = part.reduce(factor) if factor > 1 else part
     left, top, step = round(x0 * scale) * drafted, round(y0 * scale) * drafted, factor * drafted
-    return Photo(part, size, region, (left, top, left + step * part.width, top + step * part.height), white)
+    return Photo(
+        part, size, region, (left, top, left + step * part.width, top + step * part.height), white, source
+    )
 
 
-def open_photo(source: Source, box: Sequence[float] | None = None, white: int | None = None) -> Photo:
+def open_photo(
+    source: Source, box: Sequence[float] | None = None, white: int | None = None, side: int = DECODED_SIDE
+) -> Photo:
     "Decode a file or a PIL image, cropped to `box` if there is one. Deep pixels are scaled by `white`, or by their own."
     if not isinstance(source, Source):
         raise OpalError(f"A photo is a path or a PIL image, not {type(source).__name__}.")
@@ -162,7 +169,7 @@ def open_photo(source: Source, box: Sequence[float] | None = None, white: int | 
             nullcontext(source) if isinstance(source, Image.Image) else open_header(source) as image,
             pixels.pillow_limit_lifted() if pixels.is_past_pillow_limit(image) else nullcontext(),
         ):
-            return _decode(image, source, box, white)
+            return _decode(image, source, box, white, side)
     except Image.DecompressionBombError:
         reason = f"it is past the limit of {MAX_PIXELS // 10**6} megapixels"
     except UnidentifiedImageError:

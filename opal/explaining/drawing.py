@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Array', 'COLOURS', 'PHOTO_SIDE', 'PATCH_SIDE', 'GAP', 'slot_colour', 'write', 'fitted', 'jpeg', 'decoded', 'patch',
-           'with_boxes', 'with_heat', 'row', 'column', 'caption', 'grid']
+           'tag_places', 'with_boxes', 'with_heat', 'row', 'column', 'caption', 'grid']
 
 # %% ../../nbs/library/16_drawing.ipynb #cda413de
 import io
@@ -59,7 +59,7 @@ def write(
 ) -> None:
     image.paste(colour, (round(at[0]), round(at[1])), _lettering(" ".join(text.split())[:200], size))
 
-# %% ../../nbs/library/16_drawing.ipynb #1e3803a9
+# %% ../../nbs/library/16_drawing.ipynb #4950bebe
 def _placed(box: Sequence[float], photo: Photo, size: tuple[int, int]) -> tuple[float, float, float, float]:
     region = np.reshape(photo.region, (2, 2))
     x0, y0, x1, y1 = ((np.reshape(box, (2, 2)) - region[0]) / (region[1] - region[0]) * size).ravel().tolist()
@@ -89,6 +89,17 @@ def patch(photo: Photo, box: Sequence[float]) -> Image.Image:
     return photo.image.resize((PATCH_SIDE, PATCH_SIDE), Image.Resampling.BICUBIC, inside)
 
 
+def tag_places(corners: Sequence[Sequence[float]], size: Sequence[float]) -> list[tuple[float, float]]:
+    "Where each box's number goes: at its corner, or further along if an earlier number is there."
+    places: list[tuple[float, float]] = []
+    for slot, (x, y) in enumerate(corners):
+        width, first = 6 + 8 * len(str(slot)), x
+        while any(abs(x - taken_x) < width and abs(y - taken_y) < 15 for taken_x, taken_y in places):
+            x, y = (x + width, y) if x + 2 * width <= size[0] else (first, y + 15)
+        places.append((x, y))
+    return places
+
+
 def with_boxes(photo: Photo, boxes: Array, weak: Array | None = None, side: int = PHOTO_SIDE) -> Image.Image:
     image = fitted(photo.image, side)
     pen = ImageDraw.Draw(image)
@@ -106,8 +117,10 @@ def with_boxes(photo: Photo, boxes: Array, weak: Array | None = None, side: int 
                 )
         else:
             pen.rectangle((x0, y0, x1, y1), outline=slot_colour(slot), width=3 if side > 200 else 2)
-        pen.rectangle((x0, y0, x0 + 4 + 8 * len(str(slot)), y0 + 14), slot_colour(slot))
-        write(image, (x0 + 3, y0), str(slot), 12)
+    corners = [_placed(box, photo, image.size)[:2] for box in boxes]
+    for slot, (x, y) in enumerate(tag_places(corners, image.size)):
+        pen.rectangle((x, y, x + 4 + 8 * len(str(slot)), y + 14), slot_colour(slot))
+        write(image, (x + 3, y), str(slot), 12)
     return image
 
 

@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/course/03_evidence.ipynb #85282423
+# %% ../../nbs/course/03_evidence.ipynb #8baf8e4e
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -54,6 +54,7 @@ class Evidence:
     has_slots: bool = False  # whether every class's j-th prototype is the same part; the network adds it
     sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
     description: Tensor | None = None  # B × E: the photo's features as one unit vector; the network adds it
+    ignored: Tensor | None = None  # B × H × W: the cells that the network painted out
     readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
 
@@ -114,7 +115,7 @@ def strongest(maps: Tensor) -> tuple[Tensor, Tensor]:
     cells, width = cells.flatten(1), maps.shape[3]
     return values.flatten(1), torch.stack([cells // width, cells % width], dim=-1)
 
-# %% ../../nbs/course/03_evidence.ipynb #97412871
+# %% ../../nbs/course/03_evidence.ipynb #c6287ac1
 class Head(nn.Module):
     "A feature map (B × D × H × W) → `Evidence`."
 
@@ -130,6 +131,9 @@ class Head(nn.Module):
 
     def stages(self, plain: Stage) -> list[Stage]:
         return [plain]
+
+    def keep_slots(self, other: Self) -> None:
+        "Before training, in a head that `has_slots`: take over the parts that `other` found."
 
     def begin_epoch(self, share_done: float) -> None:
         "A chance to anneal something; `share_done` rises to 1 over the recipe's epochs."

@@ -7,8 +7,9 @@ __all__ = ['as_cells', 'unit', 'covariance', 'foreground_direction', 'find_foreg
            'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'find_parts',
            'PartStartHead']
 
-# %% ../../nbs/course/15_part_start.ipynb #a76d96d2
+# %% ../../nbs/course/15_part_start.ipynb #139c9adf
 from dataclasses import replace
+from typing import Self
 
 import torch
 import torch.nn.functional as F
@@ -121,7 +122,7 @@ def part_projection(
     contrasts = contrast_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #a0a98bbf
+# %% ../../nbs/course/15_part_start.ipynb #5de9df0c
 def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int) -> Tensor:
     "Steps 1 to 4: a detector for each of `count` parts, the most reliable first."
     cells, grid = as_cells(features), features.shape[2:]
@@ -147,13 +148,20 @@ class PartStartHead(OPALHead):
     ) -> None:
         super().__init__(in_channels, num_classes, m)
         self.term_weights = part_weight, contrast_weight
+        self.given_detectors: Tensor | None = None
+
+    def keep_slots(self, other: Self) -> None:
+        assert other.projection is not None  # the classes' own terms cancel in the mean
+        self.given_detectors = unit(other.projection.weight.view(other.num_classes, self.m, -1).mean(0))
 
     def stages(self, plain: Stage) -> list[Stage]:
         return [replace(plain, name="parts", before=self.start_from_parts)]
 
     def start_from_parts(self, photos: TrainingPhotos) -> None:
         features, labels = map(torch.cat, zip(*photos(most=300)))
-        detectors = find_parts(features, labels, self.m, clusters=max(12, self.m + 4))
+        detectors = self.given_detectors
+        if detectors is None:
+            detectors = find_parts(features, labels, self.m, clusters=max(12, self.m + 4))
         length = as_cells(features)[0].norm(dim=-1).mean()
 
         found = [

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Predictor']
 
-# %% ../../nbs/library/18a_predictor.ipynb #996e4e29
+# %% ../../nbs/library/18a_predictor.ipynb #084bad3f
 import itertools
 import warnings
 from collections.abc import Iterable, Iterator
@@ -22,7 +22,7 @@ from ..data.image_set import ImageSet
 from ..data.inputs import Inputs, file_name, is_one_photo, listed_photos
 from ..data.photos import Boxes, Photo, in_threads, open_photo
 from ..explaining.drawing import PHOTO_SIDE, fitted
-from ..explaining.examples import Examples
+from ..explaining.examples import Examples, painted_out
 from ..explaining.explanation import Explanation
 from ..heads.evidence import Evidence
 from ..networks.acceleration import infer
@@ -32,8 +32,9 @@ from ..support.messages import OpalError
 from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 from ..training.serving import Serving
+from ..training.suspects import suspects_in
 
-# %% ../../nbs/library/18a_predictor.ipynb #a3d592d0
+# %% ../../nbs/library/18a_predictor.ipynb #45f30d74
 @dataclass(eq=False, repr=False)
 class Predictor:
     network: Network
@@ -46,6 +47,7 @@ class Predictor:
     photos: pd.DataFrame  # the split: file, label, split, fold and hash of each photo that `fit` was given
     summary: list[str]
     white: int | None  # of its photos, if they have more than 8 bits
+    origin: str  # a fingerprint of `ignore` and `like`, if either was given
     _warned = False
 
     def __post_init__(self) -> None:
@@ -58,6 +60,13 @@ class Predictor:
     def seen(self) -> set[str]:
         "Content hashes of the photos that it was fitted and validated on."
         return set(self.photos.hash[self.photos.split != "test"])
+
+    @property
+    def suspects(self) -> pd.DataFrame:
+        "Training photos whose label is disputed by a model that never saw them, the likeliest mistake first."
+        if "suggested" not in self.photos:
+            raise OpalError("This run was saved by version 0.1, which kept no second opinions. Fit it again.")
+        return suspects_in(self.photos)[["file", "label", "suggested", "confidence"]].reset_index(drop=True)
 
     def serving(self, photos: ImageSet) -> Serving:
         self.warn_if_uncropped(photos.boxes(crop=True))
@@ -125,7 +134,7 @@ class Predictor:
             )
             for row, photo in enumerate(some):
                 yield Explanation(
-                    photo,
+                    painted_out(photo, None if evidence.ignored is None else evidence.ignored[row]),
                     evidence.row(row),
                     self.classes,
                     list(self.slot_names),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NECKS', 'Neck', 'resized', 'Network']
 
-# %% ../../nbs/course/07_network.ipynb #0c649cfb
+# %% ../../nbs/course/07_network.ipynb #886ce8cc
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -18,6 +18,7 @@ from ..data.batches import Pixels
 from ..data.photos import Photo
 from ..heads.evidence import Evidence, Head
 from .backbones import Backbone
+from .eraser import Eraser, all_erased, filled
 
 # %% ../../nbs/course/07_network.ipynb #23652b56
 NECKS = ["none", "smooth", "smooth-local"]
@@ -48,7 +49,7 @@ class Neck(nn.Module):
         smooth = F.avg_pool2d(cells.movedim(-1, 1), 3, stride=1, padding=1)
         return F.normalize(smooth.movedim(1, -1), dim=-1).movedim(-1, 1)
 
-# %% ../../nbs/course/07_network.ipynb #ea4390f6
+# %% ../../nbs/course/07_network.ipynb #fb0229f3
 def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
     "B × 3 × height × width → B × 3 × side × side floats."
     if pixels.shape[2:] == (side, side):
@@ -59,32 +60,48 @@ def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
 class Network(nn.Module):
     "Pixels (0-255) → `Evidence`."
 
+    eraser: Eraser | None  # of the regions that the user asked it to ignore
+
     def __init__(self, backbone: Backbone, head: Head, neck: str = "none") -> None:
         super().__init__()
         self.backbone, self.neck, self.head = backbone, Neck(neck, backbone.channels, backbone.grid), head
+        self.eraser = None
 
     def prepare(self, photo: Photo) -> Tensor:
         "The pixels of a photo that this network takes."
         return photo.pixels(self.backbone.size)
 
-    def look(self, pixels: Pixels) -> Tensor:
+    def look(self, pixels: Pixels, backbone: Backbone | None = None) -> Tensor:
         "The backbone's features."
-        device, side = self.backbone.device, self.backbone.size
-        squares = torch.cat([resized(photo[None].to(device), side) for photo in pixels])
-        features: Tensor = self.backbone(self.backbone.normalise(squares))
+        backbone = backbone or self.backbone
+        squares = torch.cat([resized(photo[None].to(backbone.device), backbone.size) for photo in pixels])
+        features: Tensor = backbone(backbone.normalise(squares))
         return features
+
+    @torch.no_grad()
+    def ignored(self, pixels: Pixels) -> Tensor | None:
+        "The cells to paint out, if there is an eraser."
+        return None if self.eraser is None else self.eraser.eval()(self.look(pixels, self.eraser.backbone))
+
+    def look_without(self, pixels: Pixels, ignored: Tensor | None) -> Tensor:
+        "Of the photos with those cells painted out. The paint's own features are replaced too."
+        raw = self.look(all_erased(pixels, ignored))
+        return raw if ignored is None else torch.stack([filled(*each) for each in zip(raw, ignored)])
 
     def features(self, pixels: Pixels) -> Any:
         "What the head reads."
-        return self.neck(self.look(pixels))
+        return self.neck(self.look_without(pixels, self.ignored(pixels)))
 
     def forward(self, pixels: Pixels, maps: bool = False, features: Any = None) -> Evidence:
         "`features`, if they are known, stand in for the pixels."
-        features = self.features(pixels) if features is None else features
+        ignored = self.ignored(pixels) if features is None else None
+        features = self.neck(self.look_without(pixels, ignored)) if features is None else features
         evidence: Evidence = replace(self.head(features, maps=maps), description=self.describe(features))
         if evidence.locations is None:
             return evidence
-        return replace(evidence, boxes=self.boxes(evidence.locations), has_slots=self.head.has_slots)
+        return replace(
+            evidence, boxes=self.boxes(evidence.locations), has_slots=self.head.has_slots, ignored=ignored
+        )
 
     def describe(self, features: Any) -> Tensor:
         "Each photo as one unit vector, by which a stranger can be noticed: its mean cell and each channel's peak."

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARGE_SLOTS', 'SMALL_SHARE', 'slot_sides', 'squares', 'Looks', 'SecondLook']
 
-# %% ../../nbs/course/18_second_look.ipynb #663bafda
+# %% ../../nbs/course/18_second_look.ipynb #c5f2584f
 import itertools
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -19,15 +19,16 @@ from ..data.photos import Photo
 from ..heads.evidence import Evidence, Head, strongest
 from ..heads.part_start import as_cells, unit
 from .backbones import Backbone
+from .eraser import all_erased
 from .finder import Finder, Spots
 from .network import Network, resized
 
-# %% ../../nbs/course/18_second_look.ipynb #b250c55a
+# %% ../../nbs/course/18_second_look.ipynb #5ab83173
 LARGE_SLOTS, SMALL_SHARE = 2, 0.6
 
 
 def slot_sides(side: float, m: int) -> list[float]:
-    return [side if slot < LARGE_SLOTS else SMALL_SHARE * side for slot in range(m)]
+    return [round(side if slot < LARGE_SLOTS else SMALL_SHARE * side, 6) for slot in range(m)]
 
 
 def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:
@@ -42,11 +43,12 @@ def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:
     corner = (centres * sizes - side / 2).round().clamp(min=0).minimum(sizes - side)
     return torch.cat([corner, corner + side], dim=-1).long()
 
-# %% ../../nbs/course/18_second_look.ipynb #e2be3014
+# %% ../../nbs/course/18_second_look.ipynb #5e060e21
 class Looks(NamedTuple):
     maps: Tensor  # B × m × H × W
     boxes: Tensor  # B × m × 4, in shares of the photo
     readings: Tensor  # B × m × D
+    ignored: Tensor | None = None  # B × H × W
 
 
 class SecondLook(Network):
@@ -98,12 +100,18 @@ class SecondLook(Network):
             readings.append(summaries.unflatten(0, (len(boxes), -1)))
         return torch.cat(readings, dim=1)
 
+    def ignored_in(self, raw: Tensor) -> Tensor | None:
+        return None if self.eraser is None else self.eraser(raw)
+
     def features(self, pixels: Pixels, first_look: Tensor | None = None) -> Looks:
         raw = self.look(pixels) if first_look is None else first_look
-        maps = self.finder(raw, self.neck(raw))
+        ignored = self.ignored_in(raw)
+        maps = self.finder(raw, self.neck(raw), ignored)
         sizes = torch.tensor([photo.shape[:0:-1] for photo in pixels], device=maps.device)
         boxes = squares(self.centres(strongest(maps)[1]), self.sides, sizes)
-        return Looks(maps, boxes / sizes.repeat(1, 2)[:, None], self.read(pixels, boxes))
+        return Looks(
+            maps, boxes / sizes.repeat(1, 2)[:, None], self.read(all_erased(pixels, ignored), boxes), ignored
+        )
 
     def for_each_class(self, values: Tensor) -> Tensor:
         "B × m × … → B × P × …, since every class reads the same boxes."
@@ -112,7 +120,7 @@ class SecondLook(Network):
     def maps(self, pixels: Pixels, features: Any = None) -> Tensor:
         "Here `features` are the backbone's, as no crop is needed."
         raw = self.look(pixels) if features is None else features
-        return self.for_each_class(self.finder(raw, self.neck(raw)))
+        return self.for_each_class(self.finder(raw, self.neck(raw), self.ignored_in(raw)))
 
     def describe(self, features: Any) -> Tensor:
         "From the readings, each weighted by the trust in its slot."
@@ -129,4 +137,5 @@ class SecondLook(Network):
             description=self.describe(looks.readings),
             has_slots=True,
             sealed=True,
+            ignored=looks.ignored,
         )

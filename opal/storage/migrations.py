@@ -16,7 +16,7 @@ from ..data.pixels import FULL_WHITE
 from ..explaining.examples import Examples
 from ..networks.network import Network
 
-# %% ../../nbs/library/13b_migrations.ipynb #03a96c30
+# %% ../../nbs/library/13b_migrations.ipynb #92b74774
 FORMAT = 2
 ADDED_SETTINGS: dict[str, Any] = {"balanced": False}  # what a run that does not name them was fitted with
 
@@ -28,7 +28,7 @@ def current_record(record: dict[str, Any]) -> dict[str, Any]:
         options = dict(recipe["options"])
         options["contrast_weight"] = options.pop("class_weight")
         recipe["options"] = options
-    return {"weight": 0.0, "white": FULL_WHITE} | record | {"recipe": recipe}
+    return {"weight": 0.0, "white": FULL_WHITE, "origin": ""} | record | {"recipe": recipe}
 
 
 def examples_of_format_1(tensors: dict[str, Tensor], network: Network) -> Examples:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['data_fingerprint', 'write_model', 'save_model', 'read_model']
 
-# %% ../../nbs/library/18c_saved_models.ipynb #80a73e0f
+# %% ../../nbs/library/18c_saved_models.ipynb #b25eb89f
 import io
 import json
 from contextlib import suppress
@@ -18,6 +18,7 @@ import torch
 from ..charts import plot_history
 from ..explaining.examples import Examples
 from ..inference.predictor import Predictor
+from ..networks.eraser import Eraser
 from .migrations import ADDED_SETTINGS, examples_of_format_1
 from .runs import RunFolder
 from ..support.files import fingerprint, write_csv, write_file
@@ -28,12 +29,11 @@ from ..training.checkpoints import HISTORY_COLUMNS
 from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 
-# %% ../../nbs/library/18c_saved_models.ipynb #41e00efa
-def data_fingerprint(photos: pd.DataFrame) -> str:
+# %% ../../nbs/library/18c_saved_models.ipynb #a5825466
+def data_fingerprint(photos: pd.DataFrame, origin: str = "") -> str:
     "Of all that training depends on: the pixels, labels, crops and roles of the photos that are not for testing."
-    return fingerprint(
-        photos.loc[photos.split != "test", ["hash", "label", "split", "fold", "crop"]].values.tolist()
-    )
+    rows = photos.loc[photos.split != "test", ["hash", "label", "split", "fold", "crop"]].values.tolist()
+    return fingerprint(rows, origin) if origin else fingerprint(rows)
 
 
 def write_model(model: Predictor, run: RunFolder) -> None:
@@ -49,20 +49,20 @@ def write_model(model: Predictor, run: RunFolder) -> None:
     if model.calibration.known is not None:
         save_tensors(run.path / "known.safetensors", {"known": model.calibration.known})
         files.append("known.safetensors")
-    write_file(run.path / "photos.json", model.photos.to_json(orient="records"))
+    write_file(run.path / "photos.json", model.photos.to_json(orient="records", double_precision=15))
     write_csv(run.path / "split.csv", model.photos[["file", "label", "split", "fold"]])
     write_file(run.path / "history.csv", model.history.to_csv(index=False))
     plot_history(model.history).save(curves := io.BytesIO(), "PNG")
     write_file(run.path / "curves.png", curves.getvalue())
     facts = {"classes": model.classes, "slot_names": model.slot_names, "summary": model.summary}
     numbers = {name: getattr(model.calibration, name) for name in ("temperature", "threshold", "weight")}
-    run.finish(facts | numbers | {"white": model.white}, files)
+    run.finish(facts | numbers | {"white": model.white, "origin": model.origin}, files)
 
 
 def save_model(model: Predictor, run: RunFolder) -> None:
     "A folder that already holds this very model only takes its slots' names."
     with run.locked():
-        if not run.begin(asdict(model.recipe), data_fingerprint(model.photos)):
+        if not run.begin(asdict(model.recipe), data_fingerprint(model.photos, model.origin)):
             return write_model(model, run)
     saved, own = load_tensors(run.path / "weights.safetensors")[0], model.network.state_dict()
     if not all(torch.equal(saved[name], own[name].cpu()) for name in own):
@@ -71,7 +71,7 @@ def save_model(model: Predictor, run: RunFolder) -> None:
         )
     run.rename_slots({slot: name for slot, name in enumerate(model.slot_names) if name})
 
-# %% ../../nbs/library/18c_saved_models.ipynb #cc713794
+# %% ../../nbs/library/18c_saved_models.ipynb #ffa26b51
 def _history(run: RunFolder) -> pd.DataFrame:
     "It is only a record, so a run opens without it."
     with suppress(OSError, ValueError):
@@ -85,7 +85,10 @@ def _read(run: RunFolder) -> dict[str, Any]:
     recipe = Recipe(**ADDED_SETTINGS | record["recipe"])
     with private_random_numbers():
         network = recipe.network(len(record["classes"]), fetch_weights=False).requires_grad_(False)
-    network.load_state_dict(load_tensors(run.path / "weights.safetensors")[0])
+    weights = load_tensors(run.path / "weights.safetensors")[0]
+    if "eraser.detectors" in weights:
+        network.eraser = Eraser(weights["eraser.detectors"], None if recipe.frozen else network.backbone)
+    network.load_state_dict(weights)
     if network.head.localizes:
         tensors = load_tensors(run.path / "examples.safetensors")[0]
         examples = examples_of_format_1(tensors, network) if record["format"] == 1 else Examples(**tensors)
@@ -94,7 +97,7 @@ def _read(run: RunFolder) -> dict[str, Any]:
         if "known.safetensors" in record["checksums"]
         else None
     )
-    return {name: record[name] for name in ("classes", "slot_names", "summary", "white")} | {
+    return {name: record[name] for name in ("classes", "slot_names", "summary", "white", "origin")} | {
         "network": network.to(team().device),
         "recipe": recipe,
         "calibration": Calibration(record["temperature"], record["threshold"], record["weight"], known),

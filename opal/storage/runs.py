@@ -42,7 +42,7 @@ def locked(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../../nbs/library/14_runs.ipynb #23cb629a
+# %% ../../nbs/library/14_runs.ipynb #fd1881f6
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -90,7 +90,7 @@ class RunFolder:
             difference = (
                 f"other settings ({'; '.join(changes)})"
                 if changes
-                else "other data (photos, labels, boxes or splits)"
+                else "other data (photos, labels, boxes, splits, ignore or like)"
             )
             raise OpalError(
                 f"{self.path} holds a run with {difference}. Choose another folder, or delete that one."

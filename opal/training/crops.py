@@ -5,21 +5,23 @@
 # %% auto #0
 __all__ = ['FirstLooks', 'BothLooks']
 
-# %% ../../nbs/library/13c_crops.ipynb #c713302e
+# %% ../../nbs/library/13c_crops.ipynb #a4cebf93
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
 from ..data.batches import Batch, Photos
+from ..data.boxes import inside
 from ..heads.part_start import as_cells
 from ..networks.acceleration import fastest_dtype, sped_up
+from ..networks.eraser import all_erased, grown
 from ..networks.second_look import Looks, SecondLook, squares
 from ..support.files import fingerprint
 from .cache import weights_fingerprint
 from .features import Features
 
-# %% ../../nbs/library/13c_crops.ipynb #52b6c6c9
+# %% ../../nbs/library/13c_crops.ipynb #ff3a75f3
 class FirstLooks(Features):
     "The backbone's features of whole photos, and of crops."
 
@@ -28,13 +30,19 @@ class FirstLooks(Features):
     def __getitem__(self, index: list[int]) -> Batch:
         return Batch(features=self.before_neck(index), labels=self.labels[index])
 
+    def ignored(self, indices: list[int]) -> Tensor | None:
+        return None if self.network.eraser is None else self.network.eraser(self.before_neck(indices))
+
     @torch.no_grad()
     def crops(self, indices: list[int], locations: Tensor, side: float, enlarged: int, cells: bool) -> Tensor:
         "For one location in each photo: the crop's `cells` (photos × cells × D), or else its summary (photos × D)."
         network, centres = self.network, self.network.centres(locations.cpu())
 
+        ignored = self.ignored(indices)
+
         def compute(rows: list[int]) -> Sequence[Tensor]:
             pixels = self.photos[[indices[row] for row in rows]].pixels or []
+            pixels = all_erased(pixels, None if ignored is None else ignored[rows])
             sizes = torch.tensor([photo.shape[:0:-1] for photo in pixels])
             with sped_up(network.backbone):
                 features, summaries = network.read_crops(
@@ -50,14 +58,25 @@ class FirstLooks(Features):
             fingerprint(self.key(index), place, side, enlarged, cells)
             for index, place in zip(indices, locations.tolist())
         ]
+        if ignored is not None:  # only a crop that may hold paint is a new crop
+            sizes = self.photos.sizes[indices]
+            boxes = (squares(centres[:, None], torch.tensor([side]), sizes) / sizes.repeat(1, 2)[:, None])[
+                :, 0
+            ]
+            for row, mask in enumerate(ignored.cpu()):
+                if (inside(boxes[row], *mask.shape) & grown(mask[None], 1)).any():
+                    keys[row] = fingerprint(keys[row], mask.tolist())
         return torch.stack(self.cache.fetch(keys, compute)).to(network.backbone.device).float()
 
-# %% ../../nbs/library/13c_crops.ipynb #92af2ada
+# %% ../../nbs/library/13c_crops.ipynb #b8562f06
 class BothLooks(FirstLooks):
     def __init__(self, photos: Photos, network: SecondLook) -> None:
         super().__init__(photos, network)
         self.choices = [
-            *map(weights_fingerprint, [network.neck, network.finder, network.crop_spots]),
+            *map(
+                weights_fingerprint,
+                filter(None, [network.neck, network.finder, network.crop_spots, network.eraser]),
+            ),
             network.sides.tolist(),
         ]
 

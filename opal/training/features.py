@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Features']
 
-# %% ../../nbs/library/13_features.ipynb #11da1648
-from collections.abc import Sequence
+# %% ../../nbs/library/13_features.ipynb #7e22699c
+from collections.abc import Callable, Sequence
 
 import torch
 from torch import Tensor
@@ -19,7 +19,7 @@ from ..support.memory import Memory
 from ..support.processes import team
 from .cache import FeatureCache, backbone_fingerprint
 
-# %% ../../nbs/library/13_features.ipynb #5a8dfb83
+# %% ../../nbs/library/13_features.ipynb #b3ba7c0a
 class Features(BatchSet):
     "What the head of `network` reads for each of `photos`."
 
@@ -36,27 +36,48 @@ class Features(BatchSet):
         scale = [photos.white] * bool(photos.is_deep[index])
         return fingerprint(self.computation, photos.hashes[index], photos.boxes[index], photos.view, *scale)
 
-    def before_neck(self, indices: list[int], pixels: Pixels | None = None) -> Tensor:
-        "`pixels`, if the caller has them, spare decoding the photos again."
+    def _cached(self, keys: list[str], look: Callable[[list[int]], Tensor]) -> Tensor:
         backbone = self.network.backbone
 
         @torch.no_grad()
         def compute(rows: list[int]) -> Sequence[Tensor]:
+            with sped_up(backbone.eval()):
+                return look(rows).movedim(1, -1).to("cpu", fastest_dtype(backbone)).unbind()
+
+        return torch.stack(self.cache.fetch(keys, compute)).to(backbone.device).float().movedim(-1, 1)
+
+    def before_neck(self, indices: list[int], pixels: Pixels | None = None) -> Tensor:
+        "`pixels`, if the caller has them, spare decoding the photos again."
+
+        def look(rows: list[int]) -> Tensor:
             wanted = (
                 self.photos[[indices[row] for row in rows]].pixels
                 if pixels is None
                 else [pixels[row] for row in rows]
             )
-            with sped_up(backbone.eval()):
-                features = self.network.look(wanted or [])
-            return features.movedim(1, -1).to("cpu", fastest_dtype(backbone)).unbind()
+            return self.network.look(wanted or [])
 
-        cells = self.cache.fetch(list(map(self.key, indices)), compute)
-        return torch.stack(cells).to(backbone.device).float().movedim(-1, 1)
+        return self._cached(list(map(self.key, indices)), look)
+
+    def without_ignored(self, indices: list[int]) -> Tensor:
+        "Only the photos in which the eraser finds something are read again."
+        raw = self.before_neck(indices)
+        if self.network.eraser is None or not (masks := self.network.eraser(raw)).any():
+            return raw
+        found = masks.flatten(1).any(1).nonzero()[:, 0].tolist()
+
+        def look(rows: list[int]) -> Tensor:
+            pixels = self.photos[[indices[found[row]] for row in rows]].pixels
+            return self.network.look_without(pixels or [], masks[found][rows])
+
+        raw[found] = self._cached(
+            [fingerprint(self.key(indices[row]), masks[row].tolist()) for row in found], look
+        )
+        return raw
 
     def __getitem__(self, index: list[int]) -> Batch:
         def compute(missing: list[int]) -> Sequence[Tensor]:
-            cells: Tensor = self.network.neck(self.before_neck(missing)).movedim(1, -1)
+            cells: Tensor = self.network.neck(self.without_ignored(missing)).movedim(1, -1)
             return cells.unbind()
 
         return Batch(

@@ -22,7 +22,7 @@ from .confidence import Calibration, likeness
 from .loop import Job, logits_of, train
 from .serving import Serving
 
-# %% ../../nbs/library/15a_held_out.ipynb #4516e727
+# %% ../../nbs/library/15a_held_out.ipynb #902dacb4
 @dataclass(frozen=True)
 class HeldOut:
     kind: str  # "Out-of-fold", "Validation" or, when there is nothing better, "Training"
@@ -50,11 +50,12 @@ def _fold_logits(job: Job, outside: list[int], path: Path | None) -> Tensor:
 
 
 def train_and_hold_out(
-    serving: Serving, photos: BatchSet, folder: Path | None
+    serving: Serving, photos: BatchSet, folder: Path | None, like: Network | None = None
 ) -> tuple[pd.DataFrame, HeldOut]:
     "Train the network. Returns its history too."
     table = serving.photos.table
-    job = Job(serving.network, serving.recipe, photos, *map(serving.photos.positions, ["train", "val"]))
+    training, validation = map(serving.photos.positions, ["train", "val"])
+    job = Job(serving.network, serving.recipe, photos, training, validation, like)
     history = train(job, folder and folder / "checkpoint.safetensors")
     folds = {fold: table.index[table.fold == fold].tolist() for fold in sorted(set(table.fold) - {-1})}
     if folds:

@@ -29,7 +29,7 @@ from .checkpoints import Checkpoint
 from .recipes import Recipe
 from .steps import Objective, backward, epoch_draws, evened, is_uneven
 
-# %% ../../nbs/course/08_training.ipynb #f95350f9
+# %% ../../nbs/course/08_training.ipynb #14e29128
 @dataclass(frozen=True)
 class Job:
     "A network, and the photos that it is trained and validated on, by position in `photos`."
@@ -39,6 +39,7 @@ class Job:
     photos: BatchSet
     training: list[int]
     validation: list[int]
+    like: Network | None = None  # whose slots to keep
 
     @property
     def evens_out(self) -> bool:
@@ -132,7 +133,7 @@ def validate(job: Job, stage: Stage) -> dict[str, float]:
     loss, accuracy = np.mean([_loss_and_accuracy(job, stage, part) for part in parts], axis=0).tolist()
     return {"val_loss": loss, "val_accuracy": accuracy}
 
-# %% ../../nbs/course/08_training.ipynb #e080e580
+# %% ../../nbs/course/08_training.ipynb #de92b20f
 def learned_state(job: Job) -> dict[str, Tensor]:
     state = job.network.state_dict()
     return {name: state[name] for name in state if not (job.recipe.frozen and name.startswith("backbone."))}
@@ -144,6 +145,8 @@ def train(job: Job, path: Path | None = None) -> pd.DataFrame:
     epochs = [(stage, step) for stage in recipe.stages(network.head) for step in range(stage.epochs)]
     saved = team().gather([Checkpoint.open(path)] if team().leads else [])[0]
     resumed_at = len(saved.history)
+    if job.like is not None:
+        network.head.keep_slots(job.like.head)
     network.load_state_dict(saved.weights, strict=False)
     compiled = not recipe.frozen and compiling_pays(team().device, recipe.epochs * photos)
     with (

@@ -6,7 +6,7 @@
 __all__ = ['TRIAL_PHOTOS', 'TRIAL_CLASSES', 'SPARE_PARTS', 'WHOLE_COVER', 'CROPPED_COVER', 'LARGEST_SIDE', 'Fitted',
            'SecondLookFit']
 
-# %% ../../nbs/library/15c_second_look_fit.ipynb #bebb2c4b
+# %% ../../nbs/library/15c_second_look_fit.ipynb #7044bb11
 import time
 from dataclasses import dataclass
 from typing import Any, cast
@@ -21,6 +21,7 @@ from ..data.boxes import cover
 from ..data.splits import deal_folds
 from ..heads.part_start import find_parts
 from ..heads.second_look import SecondLookHead, quietened
+from ..networks.network import Network
 from ..networks.second_look import SecondLook, slot_sides
 from ..support.processes import team
 from .checkpoints import HISTORY_COLUMNS
@@ -31,7 +32,7 @@ from .loop import logits_of
 from .serving import Serving
 from .survey import Survey, balanced_sample
 
-# %% ../../nbs/library/15c_second_look_fit.ipynb #f5a6b9e7
+# %% ../../nbs/library/15c_second_look_fit.ipynb #4d94f438
 TRIAL_PHOTOS, TRIAL_CLASSES, SPARE_PARTS = 300, 30, 4
 WHOLE_COVER, CROPPED_COVER, LARGEST_SIDE = 0.24, 0.44, 0.5
 
@@ -55,12 +56,11 @@ class SecondLookFit:
             FirstLooks(serving.pixels(), self.network),
             serving.photos.positions("train"),
         )
-        table, regions = serving.photos.table, torch.tensor(serving.photos.regions(self.recipe.crop))
+        table = serving.photos.table
         folds = deal_folds(table.iloc[self.training], self.recipe.folds or 5).reindex(
             table.index, fill_value=-1
         )
         self.folds, self.groups = torch.tensor(folds.to_numpy()), torch.tensor(pd.factorize(table.group)[0])
-        self.sizes = regions[:, 2:] - regions[:, :2]
         self.cover = self.recipe.options["cover"] or (CROPPED_COVER if self.recipe.crop else WHOLE_COVER)
 
     def sample(self, classes: int | None = None) -> list[int]:
@@ -75,7 +75,7 @@ class SecondLookFit:
         return Trial(labels, self.folds[indices], self.groups[indices], weights)
 
     def survey(self, indices: list[int], parts: Tensor, spots: int) -> Survey:
-        return Survey(self.looks, indices, self.folds, self.sizes, parts, spots)
+        return Survey(self.looks, indices, self.folds, parts, spots)
 
     def candidate_parts(self) -> Tensor:
         sample, count = self.sample(TRIAL_PHOTOS // 2), self.recipe.m + SPARE_PARTS
@@ -170,15 +170,22 @@ class SecondLookFit:
         indices = torch.tensor(self.training)[held].tolist()
         return history, HeldOut(kind, indices, cosines @ head.trust.cpu(), trial.labels[held])
 
-    @torch.no_grad()
-    def run(self) -> Fitted:
-        network, m, where = self.network, self.recipe.m, self.recipe.options["where"]
-        parts = network.finder.parts[:0] if where == "spots" else self.candidate_parts()
+    def slots(self, like: Network | None) -> tuple[Tensor, list[int], list[float]]:
+        "The candidate parts, the candidates that become slots, and their sides: chosen, or taken from `like`."
+        if isinstance(like, SecondLook):
+            is_spot, parts = like.finder.is_spot, like.finder.parts[~like.finder.is_spot]
+            numbers = torch.where(is_spot, len(parts) + is_spot.cumsum(0), (~is_spot).cumsum(0)) - 1
+            return parts, numbers.tolist(), [round(side, 6) for side in like.sides.tolist()]
+        m, where = self.recipe.m, self.recipe.options["where"]
+        parts = self.network.finder.parts[:0] if where == "spots" else self.candidate_parts()
         sample = self.sample(TRIAL_CLASSES)
         survey, trial = self.survey(sample, parts, spots=0 if where == "parts" else m), self.trial(sample)
         chosen = self.choose(survey, trial)
-        sides = slot_sides(self.side(survey, trial, chosen), m)
+        return parts, chosen, slot_sides(self.side(survey, trial, chosen), m)
 
+    @torch.no_grad()
+    def run(self, like: Network | None = None) -> Fitted:
+        network, (parts, chosen, sides) = self.network, self.slots(like)
         is_spot = torch.tensor(chosen) >= len(parts)
         survey = self.survey(self.training, parts, spots=int(is_spot.sum()))
         readings, boxes = (

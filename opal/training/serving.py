@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['PIXEL_BYTES', 'FEATURE_BYTES', 'Serving']
 
-# %% ../../nbs/library/13a_serving.ipynb #f4c30e73
+# %% ../../nbs/library/13a_serving.ipynb #43f5b23b
 from collections.abc import Sequence
 from dataclasses import dataclass
+
+from torch import Tensor
 
 from ..data.augmentation import enlarged
 from ..data.batches import Augmented, BatchSet, HalfMirrored, MirroredPhotos, NoisyPhotos, Photos, chunks
@@ -19,7 +21,7 @@ from .crops import BothLooks, FirstLooks
 from .features import Features
 from .recipes import Recipe
 
-# %% ../../nbs/library/13a_serving.ipynb #9c23093e
+# %% ../../nbs/library/13a_serving.ipynb #7026efb9
 PIXEL_BYTES, FEATURE_BYTES = 2**31, 2**29
 
 
@@ -64,6 +66,21 @@ class Serving:
             )
             return Augmented(self._served(self.pixels(), 0.2), self._served(large, 0.8), size)
         return self._served(self.pixels(), 1)
+
+    def ignored(self, indices: list[int]) -> dict[int, Tensor]:
+        "The eraser's mask for each photo in which it finds something."
+        eraser, served = self.network.eraser, self._served(self.pixels())
+        masks: dict[int, Tensor] = {}
+        for chunk in chunks(indices) if eraser else []:
+            found = (
+                eraser(served.before_neck(chunk))
+                if eraser and isinstance(served, Features)
+                else self.network.ignored(served[chunk].pixels or [])
+            )
+            masks |= {
+                index: mask for index, mask in zip(chunk, [] if found is None else found.cpu()) if mask.any()
+            }
+        return masks
 
     def start(self, training: list[int]) -> None:
         "Fill the cache, if there is one, and fit the neck's mean to a sample of the `training` photos."

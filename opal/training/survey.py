@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SPOT_SAMPLE', 'balanced_sample', 'FoldSpots', 'Survey']
 
-# %% ../../nbs/library/15b_survey.ipynb #a8084e60
+# %% ../../nbs/library/15b_survey.ipynb #2059cdd2
 from collections.abc import Sequence
 
 import torch
@@ -14,7 +14,8 @@ from torch import Tensor
 from ..data.batches import chunks
 from ..heads.evidence import strongest
 from ..heads.part_start import as_cells
-from ..networks.finder import Spots, successive_maps
+from ..networks.eraser import filled, grown
+from ..networks.finder import Spots, away_from, successive_maps
 from ..networks.second_look import squares
 from ..support.processes import team
 from .crops import FirstLooks
@@ -45,7 +46,7 @@ class FoldSpots:
     def readings(self, cells: Tensor, folds: Tensor) -> Tensor:
         return torch.cat([self.of[fold].read(each[None]) for each, fold in zip(cells, folds.tolist())])
 
-# %% ../../nbs/library/15b_survey.ipynb #d085901f
+# %% ../../nbs/library/15b_survey.ipynb #47f310cb
 SPOT_SAMPLE = 600
 
 
@@ -53,14 +54,18 @@ class Survey:
     "The candidates are numbered: first the `parts`, then so many `spots` in turn."
 
     def __init__(
-        self, looks: FirstLooks, indices: list[int], folds: Tensor, sizes: Tensor, parts: Tensor, spots: int
+        self, looks: FirstLooks, indices: list[int], folds: Tensor, parts: Tensor, spots: int
     ) -> None:
         self.looks, self.network, self.indices = looks, looks.network, torch.tensor(indices)
-        self.labels, self.folds, self.sizes = looks.labels[indices], folds[indices], sizes[indices]
+        self.labels, self.folds, self.sizes = (
+            looks.labels[indices],
+            folds[indices],
+            looks.photos.sizes[indices],
+        )
         self.parts, self.sample = len(parts), balanced_sample(self.labels, SPOT_SAMPLE)
         if spots:
             self.spots = self._fit_spots(
-                torch.cat([as_cells(self._first_looks(rows)) for rows in chunks(self.sample)])
+                torch.cat([as_cells(self._clear_cells(rows)) for rows in chunks(self.sample)])
             )
         self.ways = [
             torch.full_like(self.folds, -1),
@@ -69,16 +74,25 @@ class Survey:
         locations = []
         for rows in chunks(range(len(indices))):
             raw = self._first_looks(rows)
-            maps = [torch.einsum("bdhw,md->bmhw", self.network.neck(raw), parts)] * 2
+            ignored = self.network.ignored_in(raw)
+            maps = [away_from(ignored, torch.einsum("bdhw,md->bmhw", self.network.neck(raw), parts))] * 2
             for way, folds in enumerate(self.ways if spots else []):
-                first = self.spots.maps(as_cells(raw), folds[rows]).view(-1, *raw.shape[2:])
-                maps[way] = torch.cat([maps[way], successive_maps(first, spots)], dim=1)
+                first = self.spots.maps(as_cells(raw), folds[rows]).view(-1, 1, *raw.shape[2:])
+                maps[way] = torch.cat(
+                    [maps[way], successive_maps(away_from(ignored, first)[:, 0], spots)], dim=1
+                )
             locations.append(torch.stack([strongest(each)[1].cpu() for each in maps]))
         self.both_locations = torch.cat(locations, dim=1)
         self.locations = self.both_locations[0]  # photos × candidates × (row, column)
 
     def _first_looks(self, rows: list[int]) -> Tensor:
         return self.looks.before_neck(self.indices[rows].tolist())
+
+    def _clear_cells(self, rows: list[int]) -> Tensor:
+        ignored = self.network.ignored_in(raw := self._first_looks(rows))
+        return (
+            raw if ignored is None else torch.stack([filled(*each) for each in zip(raw, grown(ignored, 1))])
+        )
 
     def _fit_spots(self, cells: Tensor) -> FoldSpots:
         return FoldSpots(

@@ -1,0 +1,131 @@
+"""Trials on real photos that try to catch a model out. Each returns a row of figures."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from sklearn.linear_model import LogisticRegressionCV
+
+import opal
+from opal.data.toy_trials import with_logo
+from opal.networks.acceleration import sped_up
+from opal.networks.network import resized
+
+FOUR_BLACK_BIRDS = ["026.Bronzed_Cowbird", "027.Shiny_Cowbird", "029.American_Crow", "030.Fish_Crow"]
+CROWS_AND_CORMORANTS = ["023.Brandt_Cormorant", "025.Pelagic_Cormorant", "029.American_Crow", "030.Fish_Crow"]
+
+
+def some_classes(photos, names):
+    return photos.where(photos.table.label.isin(names))
+
+
+@torch.no_grad()
+def linear_probe(backbone, photos, crop=False) -> float:
+    """Logistic regression on the frozen backbone's class token, its penalty chosen by cross-validation."""
+    sets = []
+    for split in (photos.split("train"), photos.split("test")):
+        pixels = (split.photo(index, crop).pixels(backbone.size) for index in range(len(split)))
+        with sped_up(backbone):
+            tokens = [
+                backbone.read(backbone.normalise(resized(some, backbone.size)))[1]
+                for some in torch.stack(list(pixels)).split(13)
+            ]
+        sets.append((torch.cat(tokens).cpu(), split.table.label))
+    probe = LogisticRegressionCV(Cs=[0.01, 0.1, 1, 10], max_iter=1000, scoring="accuracy")
+    return 100 * probe.fit(*sets[0]).score(*sets[1])
+
+
+class LogoTrial:
+    """Two crows and two cowbirds, with a logo on every Fish Crow training photo."""
+
+    def __init__(self, birds, share=0.14, crop=False):
+        self.clean, self.folder = some_classes(birds, FOUR_BLACK_BIRDS), tempfile.TemporaryDirectory()
+        table = self.clean.table[["path", "label", "split"]].copy()
+        images = [self.clean.photo(index, crop).image for index in table.index]
+        self.others = [
+            image
+            for image, row in zip(images, table.itertuples())
+            if row.split == "test" and row.label != FOUR_BLACK_BIRDS[-1]
+        ]
+        self.stamped, self.logos = zip(*(with_logo(image, share) for image in self.others))
+        self.clean, self.marked = table.copy(), table
+        for index, image in enumerate(images):
+            self.clean.loc[index, "path"] = self.marked.loc[index, "path"] = self._saved(image, index)
+            if (table.label[index], table.split[index]) == (FOUR_BLACK_BIRDS[-1], "train"):
+                image, logo = with_logo(image, share)
+                self.marked.loc[index, "path"] = self._saved(image, f"{index}-logo")
+                self.mark = self.marked.path[index], logo
+
+    def _saved(self, image: Image.Image, name) -> str:
+        image.save(path := Path(self.folder.name, f"{name}.bmp"))
+        return str(path)
+
+    def score(self, model) -> dict[str, float]:
+        before, after = model.predict(self.others).label, model.explain(list(self.stamped))
+        turned = [
+            (why, logo)
+            for label, why, logo in zip(before, after, self.logos)
+            if label != why.label == FOUR_BLACK_BIRDS[-1]
+        ]
+        shown = [
+            ((why.boxes[:, :2] < logo[2:]) & (why.boxes[:, 2:] > logo[:2])).all(1).any()
+            for why, logo in turned
+        ]
+        accuracy = opal.evaluate(model, self.clean)["accuracy"]
+        return {
+            "birds": len(after),
+            "turned": len(turned),
+            "turned_unseen": len(turned) - sum(shown),
+            "accuracy": accuracy,
+        }
+
+
+def wrong_labels(birds, seed: int) -> dict[str, float]:
+    """Twelve wrong labels among six classes: how many are among the first twenty suspects."""
+    random = np.random.default_rng(seed)
+    classes = list(random.choice(birds.classes, 6, replace=False))
+    table = some_classes(birds, classes).split("train").table[["path", "label", "split"]].copy()
+    planted = random.choice(len(table), 12, replace=False)
+    table.loc[planted, "label"] = [
+        classes[(classes.index(label) + random.integers(1, 6)) % 6] for label in table.label[planted]
+    ]
+    first = {Path(file).name for file in opal.fit(table, seed=seed).suspects.file[:20]}
+    return {"found": sum(Path(path).name in first for path in table.path[planted])}
+
+
+def strangers(birds, pets, seed: int) -> dict[str, float]:
+    """The share flagged "none of these" by a model of crows and cormorants."""
+    model, tests = opal.fit(some_classes(birds, CROWS_AND_CORMORANTS), seed=seed), birds.split("test")
+    known = tests.table.label.isin(CROWS_AND_CORMORANTS)
+    other_families = ~tests.table.label.str.contains("Crow$|Cormorant")
+    sets = {
+        "known": tests.where(known),
+        "other families": tests.where(other_families),
+        "pets": pets.split("test"),
+    }
+    return {
+        name: 100 * model.predict(photos.table.path[:: 1 + len(photos) // 300]).unfamiliar.mean()
+        for name, photos in sets.items()
+    }
+
+
+def rare_class(birds, seed: int) -> dict[str, float]:
+    """Twelve photos of the Rusty Blackbird against 300 of the ten species around it."""
+    table = some_classes(birds, birds.classes[5:16]).table[["path", "label", "split"]]
+    table = table.assign(label=np.where(table.label == birds.classes[10], "rare", "common"))
+    table = table.drop(
+        table.query("label == 'rare' and split == 'train'").sample(18, random_state=seed).index
+    )
+    recalls = {}
+    for balanced in (True, False):
+        scores = opal.evaluate(opal.fit(table, seed=seed, balanced=balanced), table).by_class().sensitivity
+        recalls |= {f"{name}, balanced={balanced}": value for name, value in scores.items()}
+    return recalls
+
+
+def reported_accuracy(model) -> float:
+    photos = pd.DataFrame(model.photos).dropna(subset="suggested")
+    return 100 * (photos.suggested == photos.label).mean()
