@@ -7,7 +7,7 @@ READY := $(VENV)/.ready
 NOTEBOOK ?= train
 SCALE ?= smoke
 DATASET ?= toy
-CROP ?= False
+CROP ?=
 SHARD ?= 1/1
 OUT ?= runs/reproduce
 
@@ -54,7 +54,7 @@ docs: $(READY)  ## README.md and the site in _docs/; needs quarto
 reproduce: $(READY)  ## One table: make reproduce NOTEBOOK=ablation SCALE=paper DATASET=cub CROP=True
 	mkdir -p "$(OUT)"
 	papermill nbs/reproduce/$(NOTEBOOK).ipynb "$(OUT)/$(NOTEBOOK).ipynb" --log-output \
-		-p scale $(SCALE) -r dataset "$(DATASET)" -p crop $(CROP) -r shard $(SHARD) -r out "$(OUT)"
+		-p scale $(SCALE) -r dataset "$(DATASET)" $(if $(CROP),-p crop $(CROP)) -r shard $(SHARD) -r out "$(OUT)"
 
 lessons: $(READY)  ## The lessons that train or measure, on other data: make lessons DATASET=cub
 	mkdir -p "$(OUT)"

@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import time
 
 
@@ -25,10 +26,14 @@ def timed_command(*words: object, **environment: str) -> tuple[float, float, str
 
 def isolated(module: str, function: str, *arguments: object, **environment: str) -> tuple[object, float]:
     """What `module.function(*arguments)` returns, and the peak GiB."""
-    script = f"import json, {module}; print(json.dumps({module}.{function}(*{arguments!r})))"
-    _, peak, output = timed_command(
-        sys.executable, "-c", script, PYTHONPATH=os.path.dirname(os.path.abspath(__file__)), **environment
+    script = (
+        f"import json, sys, {module}; print(json.dumps({module}.{function}(*json.load(open(sys.argv[1])))))"
     )
+    with tempfile.TemporaryDirectory() as folder:  # thousands of paths are too long for a command line
+        with open(path := os.path.join(folder, "arguments.json"), "w") as file:
+            json.dump(arguments, file)
+        here = os.path.dirname(os.path.abspath(__file__))
+        _, peak, output = timed_command(sys.executable, "-c", script, path, PYTHONPATH=here, **environment)
     return json.loads(output.splitlines()[-1]), peak
 
 

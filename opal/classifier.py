@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Classifier', 'load']
 
-# %% ../nbs/library/19_classifier.ipynb #ecf75949
+# %% ../nbs/library/19_classifier.ipynb #7fb728f4
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,8 +17,9 @@ from .pages.guide import Guide
 from .storage.models import read_model, save_model
 from .storage.runs import RunFolder
 from .support.messages import OpalError
+from .support.processes import on_device
 
-# %% ../nbs/library/19_classifier.ipynb #6a9fc086
+# %% ../nbs/library/19_classifier.ipynb #feecf4f7
 @dataclass(eq=False, repr=False)
 class Classifier(Predictor):
     folder: Path | None = None
@@ -53,7 +54,8 @@ class Classifier(Predictor):
         self.folder = run.path
 
 
-def load(run: str | Path) -> Classifier:
-    "Open a finished run folder."
+def load(run: str | Path, device: str | None = None) -> Classifier:
+    "Open a finished run folder, on the `device` that `fit` would use or on the one named."
     folder = RunFolder(run)
-    return Classifier(**read_model(folder), folder=folder.path)
+    with on_device(device):
+        return Classifier(**read_model(folder), folder=folder.path)

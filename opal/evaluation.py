@@ -32,7 +32,7 @@ from .support.messages import OpalError, listing, note
 from .support.processes import team
 from .training.serving import Serving
 
-# %% ../nbs/library/22_evaluation.ipynb #1441b8e3
+# %% ../nbs/library/22_evaluation.ipynb #fddc876b
 def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
     columns = defaultdict(list)
     for batch in team().gather(list(batches)):
@@ -44,16 +44,20 @@ def _joined(batches: Iterable[dict[str, Tensor]]) -> dict[str, Tensor]:
 def _record(model: Classifier, batch: Batch, evidence: Evidence, noisy: Batch | None) -> dict[str, Tensor]:
     network, unfamiliar = model.network, model.calibration.unfamiliar(evidence)
     record = {"logits": evidence.logits, "embeddings": evidence.embedding, "unfamiliar": unfamiliar}
-    if evidence.locations is not None:
-        record["locations"] = evidence.listed("locations", batch.labels)
-        record["boxes"] = evidence.listed("boxes", evidence.logits.argmax(1))
+    if evidence.weights is None or evidence.locations is None:
+        return record
+    lists = evidence.weights.prototypes  # where they are uneven, parts are scored as far as the shortest goes
+    own = (
+        torch.arange(len(batch.labels))[:, None],
+        lists[batch.labels, : max(1, int((lists >= 0).sum(1).min()))],
+    )
+    record["locations"], record["boxes"] = (
+        evidence.locations[own],
+        drawn(evidence, evidence.logits.argmax(1))[0],
+    )
     if noisy is not None:
-        assert evidence.maps is not None and evidence.locations is not None
-        assert evidence.weights is not None
-        own, span = (
-            (torch.arange(len(batch.labels))[:, None], evidence.weights.prototypes[batch.labels]),
-            network.backbone.span,
-        )
+        assert evidence.maps is not None
+        span = network.backbone.span
         record["points"] = parts.peaks(evidence.maps[own]) * span
         record["noisy_points"] = parts.peaks(infer_maps(network, noisy)[own]) * span
         record["strengths"] = evidence.activations
@@ -132,7 +136,7 @@ def _faithfulness(serving: Serving, sample: int, attacked: int) -> dict[str, flo
             scores[name] = float(values.double().mean()) * (100 if values.dtype == torch.bool else 1)
     return scores | ({"leak": float(leaks.max()), "leak_photos": len(leaks)} if len(leaks) else {})
 
-# %% ../nbs/library/22_evaluation.ipynb #1d978d3a
+# %% ../nbs/library/22_evaluation.ipynb #5a4a17e7
 @freed_memory_kept()
 def evaluate(
     model: Classifier,
@@ -187,6 +191,7 @@ def evaluate(
         scores["unfamiliar"] = 100 * float(record["unfamiliar"].double().mean())
     if localizes:
         scores["spc"] = spatial_collapse(record["locations"])
+        scores["boxes"] = float(record["boxes"].any(-1).sum(1).double().mean())
         scores["cover"] = 100 * float(cover(record["boxes"]).mean())
         scores |= _mask_scores(record)
     if with_parts:

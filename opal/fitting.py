@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['fit']
 
-# %% ../nbs/library/20_fitting.ipynb #770d02d4
+# %% ../nbs/library/20_fitting.ipynb #c0eec48a
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +19,11 @@ from .storage.models import data_fingerprint, write_model
 from .storage.runs import RunFolder
 from .support.memory import freed_memory_kept
 from .support.messages import OpalError, note
-from .support.processes import private_random_numbers, team
+from .support.processes import on_device, private_random_numbers, team
 from .training.marks import open_marks
 from .training.recipes import Recipe, make_recipe
 
-# %% ../nbs/library/20_fitting.ipynb #7903b735
+# %% ../nbs/library/20_fitting.ipynb #092f12c7
 def fit(
     data: Data,
     out: str | Path | None = None,
@@ -31,6 +31,7 @@ def fit(
     *,
     ignore: Sequence[tuple[Any, Sequence[float]]] = (),
     like: Classifier | str | Path | None = None,
+    device: str | None = None,
     **settings: Any,
 ) -> Classifier:
     """Train a classifier on `data`, in the run folder `out` if one is given.
@@ -41,16 +42,19 @@ def fit(
     `ignore` lists pairs of a photo and a box in its pixels. Regions that look like those never count.
 
     `like` is a model or a run folder whose recipe, slots, slot names and ignored regions are kept.
+
+    `device` is "cpu", "cuda:1", "mps" or the like. By default it is `$OPAL_DEVICE`, or the GPU if there is one.
     """
     like = load(like) if isinstance(like, str | Path) else like
     if like is not None and not isinstance(like, Classifier):
         raise OpalError(f"like is a model or a run folder, not {type(like).__name__}.")
     recipe = make_recipe(recipe or (like.recipe if like else "fast"), **settings)
     photos, run = prepare(data, recipe), None if out is None else RunFolder(out)
+    recipe = replace(recipe, **run.missing_settings()) if run else recipe
     guidance = Guidance(open_marks(ignore, photos, recipe.crop), like, keeps_slots=True)
     guidance.check(recipe)
     leads, finished = team().leads, False
-    with ExitStack() as held, private_random_numbers(), freed_memory_kept():
+    with on_device(device), ExitStack() as held, private_random_numbers(), freed_memory_kept():
         if run and leads:
             if not run.is_finished():  # a finished run is only read
                 held.enter_context(run.locked())

@@ -177,7 +177,7 @@ class Sweep:
         path = self.out / f"{name}-{self.dataset}-{'cropped' if self.crop else 'whole'}-{self.scale}.csv"
         write_csv(path, table.assign(dataset=self.dataset, scale=self.scale, crop=self.crop))
 
-# %% ../nbs/library/27_sweeps.ipynb #cde4509e
+# %% ../nbs/library/27_sweeps.ipynb #9b4e593f
 def _hardware() -> str:
     device = team().device
     return (
@@ -190,7 +190,7 @@ def _hardware() -> str:
 def _facts(model: Classifier, data: Any) -> dict[str, Any]:
     stages, size = model.recipe.stages(model.network.head), model.recipe.size
     blank = Batch(
-        pixels=torch.zeros(1, 3, size, size), labels=torch.zeros(1, dtype=torch.long, device=team().device)
+        pixels=torch.zeros(2, 3, size, size), labels=torch.zeros(2, dtype=torch.long, device=team().device)
     )
     evidence = model.network(blank.pixels)
     return dict(evaluate(model, data)) | {

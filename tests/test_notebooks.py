@@ -9,6 +9,7 @@ import nbformat
 import pandas as pd
 import papermill
 import pytest
+import torch
 
 import opal
 from opal.sweeps import Sweep
@@ -24,7 +25,15 @@ def execute(path, folder, **parameters):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
-def test_notebook_runs(path, tmp_path):
+def test_notebook_runs(path, tmp_path, monkeypatch):
+    if (
+        not torch.accelerator.is_available()
+    ):  # then on a simulated device, which refuses more than the CPU does
+        (startup := tmp_path / "ipython/profile_default/startup").mkdir(parents=True)
+        source = (ROOT / "tests/other_device.py").read_text() + "\nOtherDevice().__enter__()"
+        (startup / "device.py").write_text(f"exec({source!r}, {{}})")
+        monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
+        monkeypatch.setenv("OPAL_DEVICE", "cpu:1")
     execute(path, tmp_path)
     assert path.parent.name != "reproduce" or list(tmp_path.glob("runs/reproduce/*-smoke.csv"))
 
@@ -110,3 +119,19 @@ def test_a_wheel_works_outside_the_checkout(tmp_path, toy):
     subprocess.run([tmp_path / "site/bin/opal", "train", "toy", "--out", "run"], **place)
     subprocess.run([tmp_path / "site/bin/opal", "explain", "run", toy.table.path[0], "--out", "why"], **place)
     assert len(list(tmp_path.glob("why/pictures/*.jpg"))) == 1
+
+
+def test_the_summary_gathers_what_exists_and_names_what_does_not(tmp_path):
+    tables = {
+        "table2": {"OPAL": 82, "baseline": 80},
+        "table3a": {"a, OPAL": 70, "a, baseline": 71, "b, OPAL": 75, "b, baseline": 70},
+        "figure5b": {"m = 1": 79, "m = 3": 81, "m = 5": 83, "baseline": 80},
+    }
+    for name, scores in tables.items():
+        for data in ("cub", "pets"):
+            runs = pd.DataFrame({"variant": list(scores), "accuracy": list(scores.values()), "dataset": data})
+            runs.to_csv(tmp_path / f"{name}-runs-{data}-whole-paper.csv")
+    notebook = execute(ROOT / "nbs/reproduce/summary.ipynb", tmp_path, scale="paper", out=".")
+    ours = pd.read_csv(tmp_path / "summary-paper.csv").iloc[:, 1].str.lstrip("'")
+    assert list(ours) == ["+2.00 over 2", "+2.00 over 4", "-1.00 over 2", "+2.00 over 4", "2 of 4"]
+    assert "table2 is missing for: cars, dogs, flowers" in str(notebook.cells)

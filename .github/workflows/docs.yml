@@ -1,3 +1,4 @@
+# Before the first run, set Settings → Pages → Source to "GitHub Actions". Until then the last step fails.
 name: Docs
 on:
   push:

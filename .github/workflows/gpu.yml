@@ -19,6 +19,7 @@ jobs:
   lessons:
     if: vars.GPU_RUNNER != ''
     runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 1440
     steps:
       - uses: actions/checkout@v4
       - run: make test
@@ -30,11 +31,13 @@ jobs:
           name: lessons
           path: runs/lessons/*.ipynb
   tables:
-    if: vars.GPU_RUNNER != ''
+    needs: lessons # one job at a time, since a job that waits 24 hours for a runner is cancelled
+    if: ${{ !cancelled() && vars.GPU_RUNNER != '' }}
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 7200
     strategy:
       fail-fast: false
+      max-parallel: 1
       matrix:
         dataset: [cub, cars, pets, dogs, flowers] # cars and dogs must be put in $STORE/data by hand
     env:
@@ -56,3 +59,16 @@ jobs:
         with:
           name: tables-${{ matrix.dataset }}
           path: runs/tables
+  summary:
+    needs: tables
+    if: ${{ !cancelled() && vars.GPU_RUNNER != '' }}
+    runs-on: ${{ vars.GPU_RUNNER }}
+    env:
+      SCALE: ${{ inputs.scale || 'paper' }}
+    steps:
+      - uses: actions/checkout@v4
+      - run: make reproduce NOTEBOOK=summary OUT="$STORE" && mkdir -p runs && cp "$STORE"/summary* runs
+      - uses: actions/upload-artifact@v4
+        with:
+          name: summary
+          path: runs/summary*

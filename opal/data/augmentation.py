@@ -48,7 +48,7 @@ def _flip_and_crops(draws: Tensor) -> Tensor:
     matrix[:, 0] *= torch.where(flip < 0.5, -1, 1)[:, None]
     return matrix
 
-# %% ../../nbs/library/09_augmentation.ipynb #d7280054
+# %% ../../nbs/library/09_augmentation.ipynb #133c03b2
 def _photometric_steps() -> list[Callable[[Tensor, Tensor], Tensor]]:
     from torchvision.transforms.v2 import functional as vision
 
@@ -71,12 +71,12 @@ def _photometric_steps() -> list[Callable[[Tensor, Tensor], Tensor]]:
     ]
 
 
-def augment(photos: Tensor, draws: Tensor, side: int) -> Tensor:
+def augment(photos: Tensor, draws: Tensor, side: int, photometric: bool = True) -> Tensor:
     "B × 3 × S × S photos (0-255) and B × DRAWS uniform numbers → B × 3 × side × side floats (0-255)."
     matrix = _geometric_step(draws[:, 0], 2 * draws[:, 1] - 1) @ _flip_and_crops(draws[:, 2:9])
     grid = F.affine_grid(matrix[:, :2].to(photos.device), [len(photos), 3, side, side], align_corners=False)
     photos = F.grid_sample(photos.float(), grid, align_corners=False).round()
-    steps = _photometric_steps()
+    steps = _photometric_steps()[: None if photometric else 1]
     kinds, strength = (draws[:, 9] * len(steps)).long(), (2 * draws[:, 10] - 1).view(-1, 1, 1, 1)
     for kind in kinds.unique().tolist():
         chosen = (kinds == kind).nonzero()[:, 0]

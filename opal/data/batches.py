@@ -118,7 +118,7 @@ class NoisyPhotos(Photos):
         random = torch.Generator().manual_seed(int(self.hashes[index][:8], 16))
         return clean + self.unit * (0.2 * torch.randn(clean.shape, generator=random)).clamp(-0.25, 0.25)
 
-# %% ../../nbs/library/09a_batches.ipynb #3373f447
+# %% ../../nbs/library/09a_batches.ipynb #ad49ad06
 class Varying(BatchSet):
     def __init__(self, plain: BatchSet, source: BatchSet) -> None:
         self.plain, self.source, self.labels = plain, source, plain.labels
@@ -130,13 +130,13 @@ class Varying(BatchSet):
 class Augmented(Varying):
     "The paper's augmentation of the slightly larger photos of `source`, down to `side` pixels."
 
-    def __init__(self, plain: BatchSet, source: BatchSet, side: int) -> None:
+    def __init__(self, plain: BatchSet, source: BatchSet, side: int, photometric: bool = True) -> None:
         super().__init__(plain, source)
-        self.side = side
+        self.side, self.photometric = side, photometric
 
     def varied(self, indices: list[int], draws: Tensor) -> Batch:
         large = torch.stack(list(self.source[indices].pixels or [])).to(team().device)
-        return Batch(pixels=augment(large, draws, self.side), labels=self.labels[indices])
+        return Batch(pixels=augment(large, draws, self.side, self.photometric), labels=self.labels[indices])
 
 
 class HalfMirrored(Varying):

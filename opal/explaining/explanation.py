@@ -43,7 +43,7 @@ class Drawn:
         self.picture().save(file := io.BytesIO(), "PNG")
         return file.getvalue()
 
-# %% ../../nbs/course/09_explanations.ipynb #448873e8
+# %% ../../nbs/course/09_explanations.ipynb #24f05bfd
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation(Drawn):
     "Why a photo would be the class `label`: a box and a contribution for each slot."
@@ -88,6 +88,15 @@ class Explanation(Drawn):
         return self.evidence.contributions[0, self.index, self.numbers].numpy()
 
     @property
+    def without_colour(self) -> Array | None:
+        "What shape alone would contribute, from a head that can tell."
+        if self.evidence.without_colour is None:
+            return None
+        return replace(
+            self, evidence=replace(self.evidence, scores=self.evidence.without_colour)
+        ).contributions
+
+    @property
     def remainder(self) -> float:
         return float(self.evidence.remainder[0, self.index])
 
@@ -123,6 +132,8 @@ class Explanation(Drawn):
 
     def table(self) -> pd.DataFrame:
         facts = pd.DataFrame({"name": self.slot_names, "contribution": self.contributions, "weak": self.weak})
+        if self.without_colour is not None:
+            facts["without_colour"] = self.without_colour
         return facts.join(pd.DataFrame(self.boxes, columns=["x0", "y0", "x1", "y1"])).rename_axis("slot")
 
     def of(self, label: str) -> Self:
@@ -156,7 +167,7 @@ class Explanation(Drawn):
             [caption(repr(self), 17), row([self.boxed(), slot_rows(self)], gap=16), caption(self.promise, 11)]
         )
 
-# %% ../../nbs/course/09_explanations.ipynb #59f16c17
+# %% ../../nbs/course/09_explanations.ipynb #fe54a92e
 def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
     longest = longest or float(abs(why.contributions).max(initial=0)) or 1
     rows = [
@@ -175,7 +186,8 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         ImageDraw.Draw(legend).rectangle(
             bar, fill=colour if value >= 0 else None, outline=colour
         )  # hollow: against
-        drawing.write(legend, (0, 38), f"{value:+.3f}" + " weak or absent" * bool(weak), 11)
+        shape = "" if why.without_colour is None else f" (shape {why.without_colour[slot]:.2f})"
+        drawing.write(legend, (0, 38), f"{value:+.3f}" + (" weak or absent" if weak else shape), 11)
         here = drawing.patch(why.photo, why.boxes[slot])
         if weak:
             here = Image.blend(here, Image.new("RGB", here.size, "white"), 0.6)
@@ -184,7 +196,7 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         )
         rows.append(row([legend, here, *map(drawing.decoded, why.look_alikes(slot))]))
     if why.remainder:
-        rows.append(caption(f"{why.remainder:+.3f} from other classes' slots", 11))
+        rows.append(caption(f"{why.remainder:+.3f} from other prototypes", 11))
     return column(rows, gap=4)
 
 # %% ../../nbs/course/09_explanations.ipynb #cb425844

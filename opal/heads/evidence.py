@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/course/03_evidence.ipynb #8baf8e4e
+# %% ../../nbs/course/03_evidence.ipynb #1548a980
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -54,6 +54,7 @@ class Evidence:
     has_slots: bool = False  # whether every class's j-th prototype is the same part; the network adds it
     sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
     description: Tensor | None = None  # B × E: the photo's features as one unit vector; the network adds it
+    without_colour: Tensor | None = None  # B × P: the scores from shape alone, from a head that can tell
     ignored: Tensor | None = None  # B × H × W: the cells that the network painted out
     readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses

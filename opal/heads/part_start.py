@@ -122,7 +122,7 @@ def part_projection(
     contrasts = contrast_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #5de9df0c
+# %% ../../nbs/course/15_part_start.ipynb #68227546
 def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int) -> Tensor:
     "Steps 1 to 4: a detector for each of `count` parts, the most reliable first."
     cells, grid = as_cells(features), features.shape[2:]
@@ -152,7 +152,7 @@ class PartStartHead(OPALHead):
 
     def keep_slots(self, other: Self) -> None:
         assert other.projection is not None  # the classes' own terms cancel in the mean
-        self.given_detectors = unit(other.projection.weight.view(other.num_classes, self.m, -1).mean(0))
+        self.given_detectors = unit(other.projection.weight.view(other.num_classes, self.m, -1).mean(0)).cpu()
 
     def stages(self, plain: Stage) -> list[Stage]:
         return [replace(plain, name="parts", before=self.start_from_parts)]
@@ -162,6 +162,7 @@ class PartStartHead(OPALHead):
         detectors = self.given_detectors
         if detectors is None:
             detectors = find_parts(features, labels, self.m, clusters=max(12, self.m + 4))
+        detectors = detectors.to(features.device)
         length = as_cells(features)[0].norm(dim=-1).mean()
 
         found = [

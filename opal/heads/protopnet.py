@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['squared_distances', 'similarity', 'widened', 'PrototypeHead', 'own_slots', 'foreign_weights', 'ProtoPNetHead']
 
-# %% ../../nbs/course/16_protopnet.ipynb #7eea786f
+# %% ../../nbs/course/16_protopnet.ipynb #ff60bdec
+import math
 from dataclasses import replace
 
 import torch
@@ -15,6 +16,7 @@ from torch import Tensor, nn
 from ..data.batches import Batch
 from .evidence import Evidence, Head, Weights, register_head, strongest
 from .stages import Stage, TrainingPhotos, per_photo
+from ..support.messages import require_choice
 
 # %% ../../nbs/course/16_protopnet.ipynb #da90b9e3
 def squared_distances(patches: Tensor, prototypes: Tensor) -> Tensor:
@@ -28,9 +30,14 @@ def squared_distances(patches: Tensor, prototypes: Tensor) -> Tensor:
 def similarity(distances: Tensor) -> Tensor:
     return ((distances + 1) / (distances + 1e-4)).log()
 
-# %% ../../nbs/course/16_protopnet.ipynb #a4df1ece
-def widened(layer: nn.Linear, factor: float) -> nn.Linear:
-    layer.weight.data.mul_(factor)
+# %% ../../nbs/course/16_protopnet.ipynb #5a0f07dd
+def widened(inputs: int, outputs: int, factor: float, start: str) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    if start == "random":
+        nn.init.kaiming_normal_(layer.weight, mode="fan_out")
+        nn.init.zeros_(layer.bias)
+    else:
+        layer.weight.data.mul_(factor)
     return layer
 
 
@@ -41,8 +48,12 @@ class PrototypeHead(Head):
     last: nn.Parameter
     last_epochs: int
 
-    def __init__(self, num_classes: int, m: int, add_on: nn.Module, count: int, depth: int) -> None:
+    def __init__(
+        self, num_classes: int, m: int, add_on: nn.Module, count: int, depth: int, start: str
+    ) -> None:
         super().__init__(num_classes, m)
+        require_choice("start", start, ["means", "random"])
+        self.starts_at_random = start == "random"
         self.add_on, self.prototypes = add_on, nn.Parameter(torch.rand(count, depth))
         self.register_buffer("input_scale", torch.ones(()))
 
@@ -57,8 +68,11 @@ class PrototypeHead(Head):
     def patches(self, features: Tensor) -> Tensor:
         return torch.sigmoid(self.add_on(features.movedim(1, -1) * self.input_scale))  # B × H × W × depth
 
+    def mismatch(self, patches: Tensor) -> Tensor:
+        return squared_distances(patches, self.prototypes)
+
     def forward(self, features: Tensor, maps: bool = False) -> Evidence:
-        distances = squared_distances(self.patches(features), self.prototypes).movedim(-1, 1)
+        distances = self.mismatch(self.patches(features)).movedim(-1, 1)
         closeness, locations = strongest(-distances)
         scores, logits, weights = self.classify(distances, -closeness)
         return Evidence(
@@ -92,6 +106,8 @@ class PrototypeHead(Head):
         raise NotImplementedError
 
     def start(self, photos: TrainingPhotos) -> None:
+        if self.starts_at_random:
+            return
         self.input_scale.copy_(
             0.2 * torch.cat([features for features, _ in photos(most=64)]).square().mean().rsqrt()
         )
@@ -103,9 +119,7 @@ class PrototypeHead(Head):
         best, pushed = torch.full_like(self.prototypes[:, 0], torch.inf), self.prototypes.clone()
         for features, labels in photos():
             patches = self.patches(features).flatten(1, 2)  # B × HW × depth
-            distances = squared_distances(patches, self.prototypes).masked_fill(
-                ~allowed[labels, None], torch.inf
-            )
+            distances = self.mismatch(patches).masked_fill(~allowed[labels, None], torch.inf)
             nearest, where = distances.flatten(0, 1).min(0)
             pushed = torch.where((nearest < best)[:, None], patches.flatten(0, 1)[where], pushed)
             best = best.minimum(nearest)
@@ -132,7 +146,7 @@ def foreign_weights(weight: Tensor) -> Tensor:
     "The L1 penalty on what classes take from other classes' slots."
     return 1e-4 * (weight.abs().sum() - weight.view(len(weight), len(weight), -1).diagonal().abs().sum())
 
-# %% ../../nbs/course/16_protopnet.ipynb #dd330d3e
+# %% ../../nbs/course/16_protopnet.ipynb #961f0d0e
 @register_head("protopnet")
 class ProtoPNetHead(PrototypeHead):
     def __init__(
@@ -143,20 +157,25 @@ class ProtoPNetHead(PrototypeHead):
         depth: int = 128,
         last_epochs: int = 3,
         last_rate: float = 3.0,
+        start: str = "means",
     ) -> None:
         add_on = nn.Sequential(
-            widened(nn.Linear(in_channels, depth), 5), nn.ReLU(), widened(nn.Linear(depth, depth), 3)
+            widened(in_channels, depth, 5, start), nn.ReLU(), widened(depth, depth, 3, start)
         )
-        super().__init__(num_classes, m, add_on, num_classes * m, depth)
+        super().__init__(num_classes, m, add_on, num_classes * m, depth, start)
         self.last = nn.Parameter(1.5 * own_slots(num_classes, m) - 0.5)
         self.last_epochs, self.last_rate = last_epochs, last_rate
 
     def first_prototypes(self, photos: TrainingPhotos) -> Tensor:
         def bands(features: Tensor) -> Tensor:
-            patches, margin = self.patches(features).movedim(-1, 1), features.shape[3] // 4
-            return F.adaptive_avg_pool2d(patches[..., margin : -margin or None], (self.m, 1))[
-                ..., 0
-            ].mT  # B × m × depth
+            patches, margin = self.patches(features), features.shape[3] // 4
+            lines, height = patches[:, :, margin : -margin or None].mean(2), features.shape[2]
+            edges = [
+                (band * height // self.m, math.ceil((band + 1) * height / self.m)) for band in range(self.m)
+            ]
+            return torch.stack(
+                [lines[:, top:bottom].mean(1) for top, bottom in edges], dim=1
+            )  # B × m × depth
 
         means, labels = map(torch.cat, zip(*((bands(each), own) for each, own in photos())))
         return torch.cat([means[labels == label].mean(0) for label in range(self.num_classes)])

@@ -30,19 +30,19 @@ def focal_similarity(distances: Tensor, nearest: Tensor) -> Tensor:
     "B × M × H × W distance maps and their minima → B × M."
     return similarity(nearest) - similarity(distances).mean((2, 3))
 
-# %% ../../nbs/course/17_protopool.ipynb #02d4d799
+# %% ../../nbs/course/17_protopool.ipynb #0f10b10a
 def positive(weight: Tensor) -> Tensor:
     return weight.relu().detach() + (weight - weight.detach())
 
 
 class PoolHead(PrototypeHead):
     def __init__(
-        self, in_channels: int, num_classes: int, m: int, pool: int, depth: int, last_epochs: int
+        self, in_channels: int, num_classes: int, m: int, pool: int, depth: int, last_epochs: int, start: str
     ) -> None:
         pool = pool or max(num_classes, 2 * m)
         if pool < m:
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
-        super().__init__(num_classes, m, widened(nn.Linear(in_channels, depth), 3), pool, depth)
+        super().__init__(num_classes, m, widened(in_channels, depth, 3, start), pool, depth, start)
         self.last_epochs = last_epochs
 
     def first_owners(self) -> Tensor:
@@ -64,7 +64,7 @@ class PoolHead(PrototypeHead):
             self.last_layer_stage(plain),
         ]
 
-# %% ../../nbs/course/17_protopool.ipynb #88fe74a7
+# %% ../../nbs/course/17_protopool.ipynb #b8084d12
 @register_head("protopool")
 class ProtoPoolHead(PoolHead):
     def __init__(
@@ -76,10 +76,11 @@ class ProtoPoolHead(PoolHead):
         depth: int = 128,
         sharpness: float = 100.0,
         last_epochs: int = 5,
+        start: str = "means",
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start)
         preferences = torch.randn(num_classes, m, len(self.prototypes))
-        preferences[:, 0] += 20 * self.first_owners()
+        preferences[:, 0] += 20 * self.first_owners() * (start != "random")
         self.preferences = nn.Parameter(preferences / sharpness)
         self.last = nn.Parameter(0.1 * own_slots(num_classes, m))
         self.sharpness = self.scale = sharpness
@@ -111,7 +112,7 @@ class ProtoPoolHead(PoolHead):
             "orthogonality": overlap,
         }
 
-# %% ../../nbs/course/17_protopool.ipynb #d5f78c5d
+# %% ../../nbs/course/17_protopool.ipynb #1108d988
 @register_head("slot-free-pool")
 class SlotFreePoolHead(PoolHead):
     def __init__(
@@ -122,8 +123,9 @@ class SlotFreePoolHead(PoolHead):
         pool: int = 0,
         depth: int = 128,
         last_epochs: int = 5,
+        start: str = "means",
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start)
         self.last = nn.Parameter(
             0.05 * (self.first_owners() + torch.rand(num_classes, len(self.prototypes)) ** 4)
         )

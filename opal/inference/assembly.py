@@ -62,7 +62,7 @@ def split_record(photos: ImageSet, crop: bool) -> pd.DataFrame:
     crops = [" ".join(map(str, region)) if crop else "" for region in photos.regions(crop)]
     return table[["label", "split", "fold", "hash"]].assign(file=relative_names(list(table.path)), crop=crops)
 
-# %% ../../nbs/library/18d_assembly.ipynb #7591d4ff
+# %% ../../nbs/library/18d_assembly.ipynb #aee4b06f
 SHARED_SETTINGS = ["head", "m", "backbone", "pretrained", "size", "neck", "frozen"]
 
 
@@ -94,7 +94,7 @@ class Guidance:
         network, inherited = serving.network, self.earlier and self.earlier.network.eraser
         if self.like is not None:
             network.neck.load_state_dict(self.like.neck.state_dict())
-        detectors = [inherited.detectors] if inherited else []
+        detectors = [inherited.detectors.to(team().device)] if inherited else []
         with (
             private_random_numbers()
         ):  # so that the rest draws what it would without marks, and finds its crops cached

@@ -9,10 +9,10 @@ __all__ = ['spatial_collapse']
 import torch
 from numpy.typing import ArrayLike
 
-# %% ../../nbs/course/12_collapse.ipynb #14b789bc
+# %% ../../nbs/course/12_collapse.ipynb #50efdc69
 def spatial_collapse(locations: ArrayLike) -> float:
     "From the true class's locations: photos × m × (row, column)."
-    cells = torch.as_tensor(locations)
+    cells = torch.as_tensor(locations).cpu()
     m = cells.shape[1]
     same = (cells[:, :, None] == cells[:, None]).all(-1)  # photos × m × m
     repeats = same.tril(-1).any(-1).sum(1)  # slots on a cell that an earlier slot took: m − u

@@ -23,9 +23,13 @@ from torch import Tensor
 from ..data.image_set import FRAME
 from ..support.messages import OpalError
 
-# %% ../../nbs/course/13_part_quality.ipynb #8a82712a
+# %% ../../nbs/course/13_part_quality.ipynb #2b2a9dc9
 REACH = 36
 Values: TypeAlias = ArrayLike | Tensor
+
+
+def _on_cpu(*arrays: Values) -> list[Tensor]:
+    return [torch.as_tensor(each).detach().cpu() for each in arrays]
 
 
 @cache
@@ -87,7 +91,7 @@ def stability_by_class(hit: Tensor, noisy_hit: Tensor, labels: Tensor) -> Tensor
     unchanged = (hit == noisy_hit).all(-1).double().mean(1)
     return 100 * _class_sums(unchanged, labels) / _class_sums(torch.ones(len(labels)), labels)
 
-# %% ../../nbs/course/13_part_quality.ipynb #4ee83277
+# %% ../../nbs/course/13_part_quality.ipynb #e7873325
 def _with_interval(name: str, by_class: Tensor) -> dict[str, float]:
     if len(by_class) < 2:
         return {name: float(by_class.mean())}
@@ -100,7 +104,7 @@ def part_scores(
     points: Values, keypoints: Values, labels: Values, noisy_points: Values | None = None
 ) -> dict[str, float]:
     "Score `peaks` of the true class's maps (photos × m × 2) against keypoints (photos × parts × 2, NaN if hidden)."
-    points, keypoints, labels = torch.as_tensor(points), torch.as_tensor(keypoints), torch.as_tensor(labels)
+    points, keypoints, labels = _on_cpu(points, keypoints, labels)
     if {points.shape[2:], keypoints.shape[2:]} != {(2,)} or not len(points) == len(keypoints) == len(labels):
         raise OpalError(
             "Expected points of photos × m × 2, keypoints of photos × parts × 2, and a label for each photo."
@@ -110,7 +114,7 @@ def part_scores(
     scores = _with_interval("consistency", consistency_by_class(rates))
     if noisy_points is not None:
         scores |= _with_interval(
-            "stability", stability_by_class(hit, hits(torch.as_tensor(noisy_points), keypoints), labels)
+            "stability", stability_by_class(hit, hits(_on_cpu(noisy_points)[0], keypoints), labels)
         )
     off_object = 100 * float((~hit.any(-1)).double().mean())
     return scores | {
@@ -126,7 +130,7 @@ def control_points(photos: int, m: int) -> dict[str, tuple[Tensor, Tensor]]:
     centre = torch.full((photos, m, 2), FRAME // 2)
     return {"random": (scattered[0], scattered[1]), "centre": (centre, centre)}
 
-# %% ../../nbs/course/13_part_quality.ipynb #d2c2b0d8
+# %% ../../nbs/course/13_part_quality.ipynb #9cac7a30
 PURITY_PATCHES = 10
 
 
@@ -138,11 +142,7 @@ def merge_sides(flags: Tensor, part_names: Sequence[str]) -> tuple[Tensor, list[
 
 def purity(strengths: Values, centres: Values, keypoints: Values, part_names: Sequence[str]) -> float:
     "From every slot's peak value (photos × K) and patch centre (photos × K × (x, y)) in every photo."
-    strengths, centres, keypoints = (
-        torch.as_tensor(strengths),
-        torch.as_tensor(centres),
-        torch.as_tensor(keypoints),
-    )
+    strengths, centres, keypoints = _on_cpu(strengths, centres, keypoints)
     best = strengths.topk(min(PURITY_PATCHES, len(strengths)), dim=0).indices  # 10 × K
     marks = keypoints[best]  # 10 × K × parts × 2
     inside = ((centres.take_along_dim(best[..., None], dim=0)[:, :, None] - marks).abs() <= 16).all(-1)

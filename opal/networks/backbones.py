@@ -69,14 +69,29 @@ def as_map(output: Tensor, channels: int, extra_tokens: int = 0) -> Tensor:
         return output[:, -side * side :].reshape(len(output), side, side, -1).movedim(-1, 1)
     return output.movedim(-1, 1) if output.shape[1] != channels and output.shape[-1] == channels else output
 
-# %% ../../nbs/course/06_backbones.ipynb #4f720265
+# %% ../../nbs/course/06_backbones.ipynb #56136940
+def _drop_strides(body: nn.Module, count: int) -> None:
+    "Make ConvNeXt's last `count` downsampling layers step by one cell, for a finer map."
+    halving = [
+        layer
+        for layer in body.modules()
+        if isinstance(layer, nn.Conv2d) and layer.kernel_size == layer.stride == (2, 2)
+    ]
+    if len(halving) < count:
+        raise OpalError(f"dense={count} needs a ConvNeXt.")
+    for layer in halving[len(halving) - count :]:
+        layer.stride = (1, 1)
+
+
 class Backbone(nn.Module):
     "Normalised pixels (B × 3 × size × size) → features (B × `channels` × `grid`)."
 
     mean: Tensor
     std: Tensor
 
-    def __init__(self, name: str, size: int = 224, pretrained: bool = True, precision: str = "auto") -> None:
+    def __init__(
+        self, name: str, size: int = 224, pretrained: bool = True, precision: str = "auto", dense: int = 0
+    ) -> None:
         super().__init__()
         self.name, self.size, self.dtype = name, size, torch.float32
         self.precision = precision  # "auto" allows the speed-ups to change `dtype`
@@ -85,6 +100,7 @@ class Backbone(nn.Module):
             self.body, config = (
                 _from_torchvision(name, pretrained) if is_torchvision else _from_timm(name, size, pretrained)
             )
+            _drop_strides(self.body, dense)
             with torch.no_grad():
                 self.channels, *self.grid = self.eval().read(torch.zeros(1, 3, size, size))[0].shape[1:]
         except (OSError, RuntimeError, AssertionError) as error:
@@ -98,6 +114,10 @@ class Backbone(nn.Module):
         self.stride = getattr(self.body, "feature_info", [{"reduction": 32}])[-1]["reduction"]
         self.stride = self.stride if abs(size / self.stride - self.grid[0]) < 1 else size // self.grid[0]
         self.span = min(1, self.grid[0] * self.stride / size)  # the share of each side that whole cells cover
+        self.span, self.margin = (
+            1 if dense else self.span,
+            (2**dense - 1) / 2,
+        )  # a dense cell overlaps its neighbours
         self.any_size = getattr(self.body, "dynamic_img_size", False) or not config.get("fixed_input_size")
         self.register_buffer("mean", 255 * torch.tensor(config["mean"]).view(3, 1, 1))
         self.register_buffer("std", 255 * torch.tensor(config["std"]).view(3, 1, 1))
@@ -106,6 +126,26 @@ class Backbone(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.mean.device
+
+    def part(self, name: str) -> list[nn.Parameter]:
+        """The parameters of "all" of it, of its "last stage" with the downsampling before that, or of its "last block"."""
+        parameters = list(self.body.parameters())
+        stacks = [
+            each
+            for each in self.body.modules()
+            if isinstance(each, nn.Sequential | nn.ModuleList) and len(each) > 1
+        ]
+        blocks = [
+            each for each in stacks if len({type(child) for child in each}) == 1 and list(each.parameters())
+        ]
+        if name == "all" or not blocks:
+            return parameters
+        strided = [
+            each for each in self.body.modules() if isinstance(each, nn.Conv2d) and each.kernel_size == (2, 2)
+        ]
+        first = blocks[-1][-1] if name == "last block" else strided[-1] if strided else blocks[-1][-3:]
+        start = [id(each) for each in parameters].index(id(next(first.parameters())))
+        return parameters[start:]
 
     def normalise(self, pixels: Tensor) -> Tensor:
         "Values of 0-255, on any device → what the weights expect."

@@ -49,7 +49,7 @@ class Neck(nn.Module):
         smooth = F.avg_pool2d(cells.movedim(-1, 1), 3, stride=1, padding=1)
         return F.normalize(smooth.movedim(1, -1), dim=-1).movedim(-1, 1)
 
-# %% ../../nbs/course/07_network.ipynb #fb0229f3
+# %% ../../nbs/course/07_network.ipynb #ad078220
 def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
     "B × 3 × height × width → B × 3 × side × side floats."
     if pixels.shape[2:] == (side, side):
@@ -116,5 +116,6 @@ class Network(nn.Module):
     def boxes(self, locations: Tensor) -> Tensor:
         "… × (row, column) → … × (x0, y0, x1, y1), in shares of the photo's width and height."
         cell, grid = locations.flip(-1), locations.new_tensor(self.backbone.grid[::-1])
-        start, end = cell - self.neck.reach, cell + 1 + self.neck.reach
+        reach = self.neck.reach + self.backbone.margin
+        start, end = cell - reach, cell + 1 + reach
         return torch.cat([start / grid, end / grid], dim=-1).clamp(0, 1) * self.backbone.span

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LOW_CONFIDENCE', 'TRUE_CLASS', 'COLUMNS', 'photo_lists', 'Explorer']
 
-# %% ../../nbs/library/25_explorer.ipynb #94997906
+# %% ../../nbs/library/25_explorer.ipynb #586c714d
 import html
 import io
 from collections.abc import Callable
@@ -26,7 +26,7 @@ from ..inference.selection import photos_to_score
 from .cards import Deck, embedded
 from .widgets import UPLOAD_LIMIT, card_viewer, uploader
 from ..support.messages import OpalError
-from ..support.processes import private_random_numbers
+from ..support.processes import on_device, private_random_numbers
 from ..training.loop import logits_of
 from ..training.marks import open_marks
 from ..training.suspects import suspects_in
@@ -78,7 +78,7 @@ def photo_lists(model: Predictor, photos: ImageSet | None) -> dict[str, pd.DataF
         "Suspect labels": _suspects(model, photos),
     }
 
-# %% ../../nbs/library/25_explorer.ipynb #13a2f636
+# %% ../../nbs/library/25_explorer.ipynb #93d82fff
 class Explorer(Drawn):
     def __init__(self, model: Predictor, data: Data | None = None) -> None:
         model.require_examples()
@@ -192,7 +192,7 @@ class Explorer(Drawn):
             photos = prepare(self.data, recipe)
             if set(photos.table.hash[photos.table.split != "test"]) != self.model.seen:
                 raise OpalError("To refit, open the explorer on the data that the model was fitted on.")
-            with private_random_numbers():
+            with on_device(str(self.model.network.backbone.device)), private_random_numbers():
                 fields = assemble(
                     photos, recipe, Guidance(open_marks(self.ignore, photos, recipe.crop), self.model)
                 )

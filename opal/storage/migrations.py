@@ -16,9 +16,13 @@ from ..data.pixels import FULL_WHITE
 from ..explaining.examples import Examples
 from ..networks.network import Network
 
-# %% ../../nbs/library/13b_migrations.ipynb #92b74774
+# %% ../../nbs/library/13b_migrations.ipynb #39135585
 FORMAT = 2
-ADDED_SETTINGS: dict[str, Any] = {"balanced": False}  # what a run that does not name them was fitted with
+ADDED_SETTINGS: dict[str, Any] = {
+    "balanced": False,
+    "epoch_steps": 0,
+    "dense": 0,
+}  # what a run that does not name them was fitted with
 
 
 def current_record(record: dict[str, Any]) -> dict[str, Any]:

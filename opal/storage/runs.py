@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LIBRARIES', 'checksum', 'locked', 'RunFolder']
 
-# %% ../../nbs/library/14_runs.ipynb #7ff519bf
+# %% ../../nbs/library/14_runs.ipynb #4db3c708
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from .migrations import FORMAT, current_record
+from .migrations import ADDED_SETTINGS, FORMAT, current_record
 from ..support.files import write_file
 from ..support.messages import OpalError
 
@@ -42,7 +42,7 @@ def locked(folder: Path) -> Iterator[None]:
     with lock:
         yield
 
-# %% ../../nbs/library/14_runs.ipynb #fd1881f6
+# %% ../../nbs/library/14_runs.ipynb #dfa63b45
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser().absolute()
@@ -71,6 +71,11 @@ class RunFolder:
     def locked(self) -> AbstractContextManager[None]:
         return locked(self.path)
 
+    def missing_settings(self) -> dict[str, Any]:
+        "The settings that are newer than the run in this folder, as it had them."
+        recipe = self.read()["recipe"] if (self.path / "run.json").is_file() else ADDED_SETTINGS
+        return {name: value for name, value in ADDED_SETTINGS.items() if name not in recipe}
+
     def begin(self, recipe: Mapping[str, Any], data: str) -> bool:
         "Claim the folder, or confirm that it holds this very run. Returns whether the run has finished."
         names = {child.name for child in self.path.iterdir() if not child.name.startswith(".")}
@@ -81,10 +86,13 @@ class RunFolder:
         ):  # no epoch yet, so nothing to lose
             self.write({"format": FORMAT, "finished": False, "recipe": recipe, "data": data})
         record = self.read()
+        was, now = (
+            {**each, **each.get("options", {}), "options": None} for each in (record["recipe"], recipe)
+        )
         changes = [
-            f"{name} was {record['recipe'].get(name)!r} and is now {value!r}"
-            for name, value in recipe.items()
-            if record["recipe"].get(name, value) != value  # an older run lacks the newer settings
+            f"{name} was {was[name]!r} and is now {now[name]!r}"
+            for name in now
+            if was.get(name, now[name]) != now[name]
         ]
         if changes or record["data"] != data:
             difference = (

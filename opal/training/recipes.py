@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BUILT_IN_HEADS', 'LOWEST', 'HIGHEST', 'RECIPES', 'GRADIENT_SETTINGS', 'head_settings', 'Recipe', 'make_recipe']
 
-# %% ../../nbs/library/11_recipes.ipynb #a5c7db04
+# %% ../../nbs/library/11_recipes.ipynb #94941128
 import inspect
 import math
 from dataclasses import dataclass, field, fields, replace
@@ -17,12 +17,13 @@ import numpy as np
 from ..heads.evidence import HEADS, Head
 from ..heads.stages import Stage, cross_entropy
 from ..networks.backbones import Backbone
+from ..networks.lucidppn import LucidNetwork
 from ..networks.network import NECKS, Network
 from ..networks.second_look import SecondLook
 from ..support.messages import OpalError, require_choice
 
-# %% ../../nbs/library/11_recipes.ipynb #ee927f09
-BUILT_IN_HEADS = ["opal", "linear", "part_start", "protopnet", "protopool", "second_look"]
+# %% ../../nbs/library/11_recipes.ipynb #6e3357a9
+BUILT_IN_HEADS = ["opal", "linear", "part_start", "protopnet", "protopool", "second_look", "pipnet", "tesnet"]
 
 
 def head_settings(head: str) -> dict[str, Any]:
@@ -41,9 +42,19 @@ def _require_like(name: str, value: object, example: object) -> None:
     if kinds and (type(value) not in kinds or isinstance(value, float) and not math.isfinite(value)):
         raise OpalError(f"{name} must be of type {type(example).__name__}, not {value!r}.")
 
-# %% ../../nbs/library/11_recipes.ipynb #85ba09c2
-LOWEST = {"size": 32, "m": 1, "epochs": 1, "batch_size": 1, "seed": 0, "folds": 0, "mixup": 0}
-HIGHEST = {"size": 1024, "m": 100, "seed": 2**32 - 1, "folds": 20}
+# %% ../../nbs/library/11_recipes.ipynb #11e85dc5
+LOWEST = {
+    "size": 32,
+    "m": 1,
+    "epochs": 1,
+    "batch_size": 1,
+    "seed": 0,
+    "folds": 0,
+    "mixup": 0,
+    "epoch_steps": 0,
+    "dense": 0,
+}
+HIGHEST = {"size": 1024, "m": 100, "seed": 2**32 - 1, "folds": 20, "dense": 3}
 
 
 @dataclass(frozen=True)
@@ -54,12 +65,14 @@ class Recipe:
     backbone: str = "convnext_tiny.fb_in1k"
     pretrained: bool = True
     frozen: bool = False  # if so, the backbone's features are computed once and cached
+    dense: int = 0  # so many of a ConvNeXt's last downsampling layers get a stride of 1
     neck: str = "none"
     size: int = 224  # of the square input
     crop: bool = False  # to the data's boxes
-    augment: str = "paper"  # or "mirror", or "none"
+    augment: str = "paper"  # or "shapes", which is that without the photometric step, "mirror" or "none"
     mixup: float = 0.0  # the parameter of its beta distribution; 0 is off
     epochs: int = 30
+    epoch_steps: int = 0  # a small set is repeated until an epoch has about so many steps
     batch_size: int = 64  # over all processes together
     learning_rate: float = 1e-4
     backbone_rate: float = 1e-4
@@ -81,11 +94,11 @@ class Recipe:
             require_choice(f"option of the head {self.head}:", name, accepted)
             _require_like(name, value, accepted[name])
         require_choice("neck", self.neck, NECKS)
-        require_choice("augment", self.augment, ["paper", "mirror", "none"])
+        require_choice("augment", self.augment, ["paper", "shapes", "mirror", "none"])
         require_choice("precision", self.precision, ["auto", "float32"])
         if min(self.learning_rate, self.backbone_rate, self.logit_scale) <= 0:
             raise OpalError("learning_rate, backbone_rate and logit_scale must be above 0.")
-        if self.frozen and self.augment == "paper":
+        if self.frozen and self.augment in ("paper", "shapes"):
             raise OpalError('Frozen features are computed once, so augment must be "mirror" or "none".')
         if self.head == "second-look" and not (self.frozen and self.augment == "none"):
             raise OpalError('The second look needs frozen=True and augment="none".')
@@ -93,9 +106,13 @@ class Recipe:
             raise OpalError("folds must be 0 or, with a frozen backbone, 2 or more.")
 
     def network(self, num_classes: int, fetch_weights: bool = True) -> Network:
-        backbone = Backbone(self.backbone, self.size, self.pretrained and fetch_weights, self.precision)
-        kind = SecondLook if self.head == "second-look" else Network
-        return kind(backbone, self.new_head(backbone.channels, num_classes), self.neck)
+        backbone = Backbone(
+            self.backbone, self.size, self.pretrained and fetch_weights, self.precision, self.dense
+        )
+        head = self.new_head(backbone.channels, num_classes)
+        if self.head == "lucidppn":
+            return LucidNetwork(backbone, head, self.neck, self.frozen)
+        return (SecondLook if self.head == "second-look" else Network)(backbone, head, self.neck)
 
     def stages(self, head: Head) -> list[Stage]:
         "What `head` makes of the plain stage."
@@ -108,34 +125,96 @@ class Recipe:
             losses=[loss, head.extra_losses],
             validation_loss=loss,
         )
-        return [replace(stage, backbone_rate=0) if self.frozen else stage for stage in head.stages(plain)]
+        stages = [replace(stage, backbone_rate=0) if self.frozen else stage for stage in head.stages(plain)]
+        return [stage for stage in stages if stage.epochs > 0]
 
     def new_head(self, in_channels: int, num_classes: int) -> Any:
         slots = {"m": self.m} if "m" in head_settings(self.head) else {}
         return HEADS[self.head](in_channels, num_classes, **slots, **self.options)
 
-# %% ../../nbs/library/11_recipes.ipynb #70cc9b30
+# %% ../../nbs/library/11_recipes.ipynb #0fe71051
 _FROZEN: dict[str, Any] = {
     "backbone": "vit_small_patch14_dinov2.lvd142m",
     "frozen": True,
     "neck": "smooth",
     "augment": "none",
 }
-_RIVAL = _FROZEN | {"epochs": 10, "batch_size": 32, "learning_rate": 3e-3}
+_RIVAL = _FROZEN | {"epochs": 10, "epoch_steps": 22, "batch_size": 32, "learning_rate": 3e-3}
+_AUTHORS = {"backbone": "torchvision/convnext_tiny", "m": 10, "learning_rate": 3e-3}
 _PART_START = _FROZEN | {"head": "opal-parts", "epochs": 1, "logit_scale": 100.0, "folds": 3}
 RECIPES: dict[str, dict[str, Any]] = {
     "fast": _PART_START | {"head": "second-look", "epochs": 30, "folds": 5},
     "part-start": _PART_START,
     "paper": {},
-    "random-start": _FROZEN | {"epochs": 10, "learning_rate": 3e-2, "logit_scale": 10.0},
-    "linear": _FROZEN | {"head": "linear", "epochs": 20, "learning_rate": 1e-1},
+    "random-start": _FROZEN | {"epochs": 10, "epoch_steps": 11, "learning_rate": 3e-2, "logit_scale": 10.0},
+    "linear": _FROZEN | {"head": "linear", "epochs": 20, "epoch_steps": 11, "learning_rate": 1e-1},
     "protopnet": _RIVAL | {"head": "protopnet"},
     "protopool": _RIVAL | {"head": "protopool", "logit_scale": 10.0},
     "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
+    "pipnet": _RIVAL | {"head": "pipnet", "m": 10},
+    "tesnet": _RIVAL | {"head": "tesnet"},
+    "lucidppn": _RIVAL | {"head": "lucidppn", "learning_rate": 0.1, "logit_scale": 20.0},
+    "protopnet-paper": _AUTHORS
+    | {
+        "head": "protopnet",
+        "batch_size": 80,
+        "options": {"start": "random", "last_epochs": 20, "last_rate": 1 / 30},
+    },
+    "protopool-paper": _AUTHORS
+    | {
+        "head": "protopool",
+        "batch_size": 80,
+        "mixup": 0.5,
+        "logit_scale": 10.0,
+        "options": {"start": "random", "depth": 256, "sharpness": 1000.0},
+    },
+    "pipnet-paper": _AUTHORS
+    | {
+        "head": "pipnet",
+        "m": 30,
+        "dense": 2,
+        "epochs": 60,
+        "backbone_rate": 5e-4,
+        "options": {
+            "projection": False,
+            "pretrain_epochs": 10,
+            "dropout": 0.0,
+            "shrink": 2e-3,
+            "weight_rate": 0.05,
+            "label_free": 1.0,
+        },
+    },
+    "tesnet-paper": _AUTHORS
+    | {
+        "head": "tesnet",
+        "batch_size": 80,
+        "epochs": 440,
+        "options": {"start": "random", "last_epochs": 800, "last_rate": 1 / 30, "decay": 1e-3},
+    },
+    "lucidppn-paper": _AUTHORS
+    | {
+        "head": "lucidppn",
+        "m": 12,
+        "dense": 2,
+        "epochs": 40,
+        "learning_rate": 2e-3,
+        "backbone_rate": 2e-4,
+        "augment": "shapes",
+        "logit_scale": 20.0,
+        "options": {"colour_width": 1.0, "start": "random", "late_factor": 0.1},
+    },
 }
 
-# %% ../../nbs/library/11_recipes.ipynb #aeb44649
-GRADIENT_SETTINGS = ["frozen", "augment", "mixup", "batch_size", "learning_rate", "logit_scale"]
+# %% ../../nbs/library/11_recipes.ipynb #00423668
+GRADIENT_SETTINGS = [
+    "frozen",
+    "augment",
+    "mixup",
+    "epoch_steps",
+    "batch_size",
+    "learning_rate",
+    "logit_scale",
+]
 
 
 def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:

@@ -32,7 +32,7 @@ from .loop import logits_of
 from .serving import Serving
 from .survey import Survey, balanced_sample
 
-# %% ../../nbs/library/15c_second_look_fit.ipynb #4d94f438
+# %% ../../nbs/library/15c_second_look_fit.ipynb #8d3b0695
 TRIAL_PHOTOS, TRIAL_CLASSES, SPARE_PARTS = 300, 30, 4
 WHOLE_COVER, CROPPED_COVER, LARGEST_SIDE = 0.24, 0.44, 0.5
 
@@ -173,7 +173,10 @@ class SecondLookFit:
     def slots(self, like: Network | None) -> tuple[Tensor, list[int], list[float]]:
         "The candidate parts, the candidates that become slots, and their sides: chosen, or taken from `like`."
         if isinstance(like, SecondLook):
-            is_spot, parts = like.finder.is_spot, like.finder.parts[~like.finder.is_spot]
+            is_spot, parts = (
+                like.finder.is_spot.cpu(),
+                like.finder.parts[~like.finder.is_spot].to(team().device),
+            )
             numbers = torch.where(is_spot, len(parts) + is_spot.cumsum(0), (~is_spot).cumsum(0)) - 1
             return parts, numbers.tolist(), [round(side, 6) for side in like.sides.tolist()]
         m, where = self.recipe.m, self.recipe.options["where"]

@@ -21,7 +21,7 @@ from .crops import BothLooks, FirstLooks
 from .features import Features
 from .recipes import Recipe
 
-# %% ../../nbs/library/13a_serving.ipynb #7026efb9
+# %% ../../nbs/library/13a_serving.ipynb #f481b972
 PIXEL_BYTES, FEATURE_BYTES = 2**31, 2**29
 
 
@@ -60,11 +60,16 @@ class Serving:
         size = self.recipe.size
         if self.recipe.augment == "mirror":
             return HalfMirrored(*(self._served(self.pixels(kind), 0.5) for kind in (Photos, MirroredPhotos)))
-        if self.recipe.augment == "paper":
+        if self.recipe.augment in ("paper", "shapes"):
             large = Photos(
                 self.photos, self.classes, self.recipe.crop, lambda photo: photo.pixels(enlarged(size))
             )
-            return Augmented(self._served(self.pixels(), 0.2), self._served(large, 0.8), size)
+            return Augmented(
+                self._served(self.pixels(), 0.2),
+                self._served(large, 0.8),
+                size,
+                self.recipe.augment == "paper",
+            )
         return self._served(self.pixels(), 1)
 
     def ignored(self, indices: list[int]) -> dict[int, Tensor]:
