@@ -23,11 +23,7 @@ def main(data: str) -> None:
     count, classes = 2048 if device.type == "cuda" else 128, len(photos.classes)
     paths = list(photos.table.path.sample(count, replace=len(photos) < count, random_state=0))
     distinct = list(dict.fromkeys(paths))
-    name = (
-        torch.cuda.get_device_name()
-        if device.type == "cuda"
-        else torch.cpu.get_capabilities().get("cpu_name")
-    )
+    name = torch.cuda.get_device_name() if device.type == "cuda" else torch.backends.cpu.get_cpu_capability()
     print(
         f"{name}, {torch.get_num_threads()} threads, native bfloat16: {native_bfloat16(device)}, torch {torch.__version__}\n"
     )

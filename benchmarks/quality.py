@@ -46,13 +46,11 @@ def logo_trial(trial, data, **settings):
 
 
 def shortcuts(birds, pets, tiles) -> None:
-    trial = trials.LogoTrial(birds)
-    for where in ("auto", "spots"):  # spots take the bait
-        over_seeds(f"where={where}: no logo", logo_trial(trial, trial.clean, where=where))
-        over_seeds(f"where={where}: logo", logo_trial(trial, trial.marked, where=where))
-        over_seeds(
-            f"where={where}: logo, ignored", logo_trial(trial, trial.marked, where=where, ignore=[trial.mark])
-        )
+    for place, on_the_bird in [("in a corner", False), ("on the bird", True)]:
+        trial = trials.LogoTrial(birds, on_the_bird)
+        over_seeds(f"trained without a logo, tested with one {place}", logo_trial(trial, trial.clean))
+        over_seeds(f"logo {place}", logo_trial(trial, trial.marked))
+        over_seeds(f"logo {place}, ignored", logo_trial(trial, trial.marked, ignore=[trial.mark]))
 
 
 def honesty(birds, pets, tiles) -> None:

@@ -15,6 +15,7 @@ from opal.networks.acceleration import sped_up
 from opal.networks.network import resized
 
 FOUR_BLACK_BIRDS = ["026.Bronzed_Cowbird", "027.Shiny_Cowbird", "029.American_Crow", "030.Fish_Crow"]
+ON_THE_BIRD = ["throat", "breast", "nape", "back"]  # the logo goes between these keypoints
 CROWS_AND_CORMORANTS = ["023.Brandt_Cormorant", "025.Pelagic_Cormorant", "029.American_Crow", "030.Fish_Crow"]
 
 
@@ -39,25 +40,25 @@ def linear_probe(backbone, photos, crop=False) -> float:
 
 
 class LogoTrial:
-    """Two crows and two cowbirds, with a logo on every Fish Crow training photo."""
+    """Two crows and two cowbirds, with a logo on every Fish Crow training photo: in a corner, or `on_the_bird`."""
 
-    def __init__(self, birds, share=0.14, crop=False):
-        self.clean, self.folder = some_classes(birds, FOUR_BLACK_BIRDS), tempfile.TemporaryDirectory()
-        table = self.clean.table[["path", "label", "split"]].copy()
-        images = [self.clean.photo(index, crop).image for index in table.index]
-        self.others = [
-            image
-            for image, row in zip(images, table.itertuples())
-            if row.split == "test" and row.label != FOUR_BLACK_BIRDS[-1]
-        ]
-        self.stamped, self.logos = zip(*(with_logo(image, share) for image in self.others))
-        self.clean, self.marked = table.copy(), table
-        for index, image in enumerate(images):
-            self.clean.loc[index, "path"] = self.marked.loc[index, "path"] = self._saved(image, index)
-            if (table.label[index], table.split[index]) == (FOUR_BLACK_BIRDS[-1], "train"):
-                image, logo = with_logo(image, share)
-                self.marked.loc[index, "path"] = self._saved(image, f"{index}-logo")
-                self.mark = self.marked.path[index], logo
+    def __init__(self, birds, on_the_bird=False):
+        photos, self.folder = some_classes(birds, FOUR_BLACK_BIRDS), tempfile.TemporaryDirectory()
+        self.clean = photos.table[["path", "label", "split"]]
+        self.marked, self.others, stamped = self.clean.copy(), [], []
+        for index, row in photos.table.iterrows():
+            image, is_fish_crow = photos.photo(index).image, row.label == FOUR_BLACK_BIRDS[-1]
+            middle = np.nanmean(
+                row.keypoints[[photos.part_names.index(part) for part in ON_THE_BIRD]], axis=0
+            )
+            image_with_logo, box = with_logo(image, 0.1, middle) if on_the_bird else with_logo(image)
+            if is_fish_crow and row.split == "train":
+                self.marked.loc[index, "path"] = self._saved(image_with_logo, index)
+                self.mark = self.marked.path[index], box
+            elif not is_fish_crow and row.split == "test":
+                self.others.append(image)
+                stamped.append((image_with_logo, box))
+        self.stamped, self.logos = zip(*stamped)
 
     def _saved(self, image: Image.Image, name) -> str:
         image.save(path := Path(self.folder.name, f"{name}.bmp"))

@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['Classifier', 'load']
 
-# %% ../nbs/library/19_classifier.ipynb #7fb728f4
+# %% ../nbs/library/19_classifier.ipynb #c0c29c3d
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .data.inputs import Inputs
 from .data.loading import Data
+from .exporting.onnx_file import export_onnx
 from .inference.predictor import Predictor
 from .pages.explorer import Explorer
 from .pages.guide import Guide
@@ -19,7 +21,7 @@ from .storage.runs import RunFolder
 from .support.messages import OpalError
 from .support.processes import on_device
 
-# %% ../nbs/library/19_classifier.ipynb #feecf4f7
+# %% ../nbs/library/19_classifier.ipynb #fee36b06
 @dataclass(eq=False, repr=False)
 class Classifier(Predictor):
     folder: Path | None = None
@@ -47,6 +49,13 @@ class Classifier(Predictor):
     def explore(self, data: Data | None = None) -> Explorer:
         "An interactive explorer for JupyterLab, on the test photos of `data` and on uploads."
         return Explorer(self, data)
+
+    def export(self, out: str | Path, int8: bool = False, check_on: Inputs | None = None) -> None:
+        """Write one ONNX file, once it has agreed with this model on the photos `check_on`, or on some of the run's own.
+
+        `int8` quantises the backbone, which makes the file smaller and faster. Needs the `export` extra.
+        """
+        export_onnx(self, Path(out).expanduser(), int8, check_on)
 
     def save(self, out: str | Path) -> None:
         "Write a model that was fitted without `out` to a new run folder."

@@ -6,7 +6,7 @@
 __all__ = ['MAX_PIXELS', 'FORMATS', 'FULL_WHITE', 'WHITES', 'pillow_limit_lifted', 'is_past_pillow_limit', 'UnreadKind',
            'open_header', 'has_deep_colour', 'low_bytes', 'is_deep_grey', 'white_of', 'to_eight_bits', 'as_rgb']
 
-# %% ../../nbs/library/02d_pixels.ipynb #d0e51c38
+# %% ../../nbs/library/02d_pixels.ipynb #8d496d2d
 import io
 import math
 import struct
@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
@@ -54,7 +54,7 @@ def _png_without_extras(content: bytes) -> io.BytesIO:
         start += length + 12
     return io.BytesIO(b"".join(kept))
 
-# %% ../../nbs/library/02d_pixels.ipynb #0690ee75
+# %% ../../nbs/library/02d_pixels.ipynb #f042f3e5
 FORMATS = ["JPEG", "PNG", "WEBP", "TIFF", "AVIF", "BMP", "GIF", "PPM", "JPEG2000"]
 
 
@@ -72,8 +72,9 @@ def open_header(source: Path | io.BytesIO) -> Image.Image:
         raise UnreadKind(
             "it is a DICOM file. Export it as PNG with the window you want, as dcm2pnm or pydicom can"
         )
-    if pillow_heif.get_file_mimetype(start).startswith(("image/heic", "image/heif")):
-        return pillow_heif.HeifImageFile(source)
+    if pi_heif.get_file_mimetype(start).startswith(("image/heic", "image/heif")):
+        heif: Image.Image = pi_heif.HeifImageFile(source)
+        return heif
     try:
         with pillow_limit_lifted():
             return Image.open(source, formats=FORMATS)

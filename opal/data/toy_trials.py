@@ -5,17 +5,23 @@
 # %% auto #0
 __all__ = ['with_logo', 'with_blemish']
 
-# %% ../../nbs/library/03b_toy_trials.ipynb #74bf4f7c
+# %% ../../nbs/library/03b_toy_trials.ipynb #88d49dad
+from collections.abc import Sequence
+
 import numpy as np
 from PIL import Image, ImageDraw
 
 from .photos import Box
 
-# %% ../../nbs/library/03b_toy_trials.ipynb #53f91747
-def with_logo(image: Image.Image, share: float = 0.14) -> tuple[Image.Image, Box]:
-    "A copy with a logo at the bottom right, and the logo's box."
+# %% ../../nbs/library/03b_toy_trials.ipynb #14b32162
+def with_logo(
+    image: Image.Image, share: float = 0.14, at: Sequence[float] | None = None
+) -> tuple[Image.Image, Box]:
+    "A copy with a logo at the bottom right, or centred `at` a point, and the logo's box."
     marked, side = image.convert("RGB"), round(share * min(image.size))
     x1, y1 = image.width - side // 4, image.height - side // 4
+    if at is not None:
+        x1, y1 = round(at[0]) + side // 2, round(at[1]) + side // 2
     x0, y0, pen = x1 - side, y1 - side, ImageDraw.Draw(marked)
     pen.rectangle((x0, y0, x1 - 1, y1 - 1), "#5e1a8c")
     pen.ellipse((x0 + side / 6, y0 + side / 6, x1 - side / 6, y1 - side / 6), "white")

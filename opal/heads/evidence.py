@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/course/03_evidence.ipynb #1548a980
+# %% ../../nbs/course/03_evidence.ipynb #b600de4e
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -108,6 +108,10 @@ def _with_tensors(record: Record, change: Callable[[Tensor], Tensor]) -> Record:
         name: change(each) for name, each in values.items() if isinstance(each, Tensor)
     }
     return replace(record, **changed)
+
+
+for record in (Weights, Evidence):  # so that `torch.export` accepts a network
+    torch.export.register_dataclass(record, serialized_type_name=f"opal.{record.__name__}")
 
 # %% ../../nbs/course/03_evidence.ipynb #e40eb21a
 def strongest(maps: Tensor) -> tuple[Tensor, Tensor]:

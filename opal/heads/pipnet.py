@@ -31,7 +31,7 @@ def tanh_loss(pooled: Tensor) -> Tensor:
     "2B × D."
     return torch.stack([-(view.sum(0).tanh() + 1e-8).log().mean() for view in pooled.chunk(2)]).mean()
 
-# %% ../../nbs/course/17a_pipnet.ipynb #dd7f6737
+# %% ../../nbs/course/17a_pipnet.ipynb #a50981ca
 PRESENT, IN_USE, SHARPNESS = 0.1, 1e-3, 15.0
 
 
@@ -48,13 +48,13 @@ class PIPNetHead(Head):
         self,
         in_channels: int,
         num_classes: int,
-        m: int = 10,
+        m: int = 20,
         projection: bool = True,
         channels: int = 0,
         pretrain_epochs: int = 1,
         label_free: float = 0.1,
-        dropout: float = 0.1,
-        shrink: float = 0.02,
+        dropout: float = 0.2,
+        shrink: float = 0.01,
         weight_rate: float = 0.1,
     ) -> None:
         channels = (channels or min(768, max(48, 8 * num_classes))) if projection else in_channels

@@ -30,7 +30,7 @@ def subspace_separation(bases: Tensor) -> Tensor:
     squared = overlap[first, first] + overlap[second, second] - 2 * overlap[first, second]
     return (squared.clamp(min=1e-12) / 2).sqrt().sum()
 
-# %% ../../nbs/course/17b_tesnet.ipynb #e3e99d1b
+# %% ../../nbs/course/17b_tesnet.ipynb #6c60a440
 @register_head("tesnet")
 class TesNetHead(ProtoPNetHead):
     def __init__(
@@ -38,14 +38,16 @@ class TesNetHead(ProtoPNetHead):
         in_channels: int,
         num_classes: int,
         m: int = 5,
-        depth: int = 64,
+        depth: int = 128,
         last_epochs: int = 3,
-        last_rate: float = 3.0,
+        last_rate: float = 0.5,
         start: str = "means",
         decay: float = 0.0,
     ) -> None:
         super().__init__(in_channels, num_classes, m, depth, last_epochs, last_rate, start)
         self.decay = decay
+        if not self.starts_at_random:  # so that patches start sparse, and so nearly perpendicular
+            self.add_on.get_parameter("2.bias").data.sub_(3)
 
     def mismatch(self, patches: Tensor) -> Tensor:
         return -patches @ unit(self.prototypes).T

@@ -21,13 +21,12 @@ from ..heads.evidence import Evidence
 from .backbones import Backbone
 from .network import Network
 
-# %% ../../nbs/library/10_acceleration.ipynb #8cf5e732
+# %% ../../nbs/library/10_acceleration.ipynb #f4f544e5
 @cache
 def native_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    abilities = torch.cpu.get_capabilities()
-    has_instructions = abilities.get("avx512_bf16") or abilities.get("amx_bf16")
+    has_instructions = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
     return device.type == "cpu" and bool(has_instructions and torch.ops.mkldnn._is_mkldnn_bf16_supported())
 
 

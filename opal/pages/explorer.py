@@ -31,7 +31,7 @@ from ..training.loop import logits_of
 from ..training.marks import open_marks
 from ..training.suspects import suspects_in
 
-# %% ../../nbs/library/25_explorer.ipynb #c39837e3
+# %% ../../nbs/library/25_explorer.ipynb #fc4420cc
 LOW_CONFIDENCE, TRUE_CLASS = 0.7, ()
 COLUMNS = ["path", "label", "box", "predicted", "confidence"]
 
@@ -60,7 +60,7 @@ def _suspects(model: Predictor, photos: ImageSet) -> pd.DataFrame:
     rows = {key: row for row, key in enumerate(zip(photos.table.hash, photos.table.label))}
     suspects = suspects_in(model.photos)
     found = [rows.get(key, -1) for key in zip(suspects.hash, suspects.label)]
-    suspects, found = suspects[[row >= 0 for row in found]], [row for row in found if row >= 0]
+    suspects, found = suspects.loc[[row >= 0 for row in found]], [row for row in found if row >= 0]
     return _listed(
         photos.where(np.array(found, int)), model.recipe.crop, suspects.suggested, suspects.confidence
     )

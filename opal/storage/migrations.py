@@ -16,7 +16,7 @@ from ..data.pixels import FULL_WHITE
 from ..explaining.examples import Examples
 from ..networks.network import Network
 
-# %% ../../nbs/library/13b_migrations.ipynb #39135585
+# %% ../../nbs/library/13b_migrations.ipynb #5192faad
 FORMAT = 2
 ADDED_SETTINGS: dict[str, Any] = {
     "balanced": False,
@@ -32,7 +32,7 @@ def current_record(record: dict[str, Any]) -> dict[str, Any]:
         options = dict(recipe["options"])
         options["contrast_weight"] = options.pop("class_weight")
         recipe["options"] = options
-    return {"weight": 0.0, "white": FULL_WHITE, "origin": ""} | record | {"recipe": recipe}
+    return {"weight": 0.0, "white": FULL_WHITE, "origin": "", "blueprint": None} | record | {"recipe": recipe}
 
 
 def examples_of_format_1(tensors: dict[str, Tensor], network: Network) -> Examples:

@@ -29,7 +29,7 @@ from ..training.checkpoints import HISTORY_COLUMNS
 from ..training.confidence import Calibration
 from ..training.recipes import Recipe
 
-# %% ../../nbs/library/18c_saved_models.ipynb #a5825466
+# %% ../../nbs/library/18c_saved_models.ipynb #e7b29b75
 def data_fingerprint(photos: pd.DataFrame, origin: str = "") -> str:
     "Of all that training depends on: the pixels, labels, crops and roles of the photos that are not for testing."
     rows = photos.loc[photos.split != "test", ["hash", "label", "split", "fold", "crop"]].values.tolist()
@@ -56,7 +56,12 @@ def write_model(model: Predictor, run: RunFolder) -> None:
     write_file(run.path / "curves.png", curves.getvalue())
     facts = {"classes": model.classes, "slot_names": model.slot_names, "summary": model.summary}
     numbers = {name: getattr(model.calibration, name) for name in ("temperature", "threshold", "weight")}
-    run.finish(facts | numbers | {"white": model.white, "origin": model.origin}, files)
+    run.finish(
+        facts
+        | numbers
+        | {"white": model.white, "origin": model.origin, "blueprint": model.network.backbone.blueprint},
+        files,
+    )
 
 
 def save_model(model: Predictor, run: RunFolder) -> None:
@@ -71,7 +76,7 @@ def save_model(model: Predictor, run: RunFolder) -> None:
         )
     run.rename_slots({slot: name for slot, name in enumerate(model.slot_names) if name})
 
-# %% ../../nbs/library/18c_saved_models.ipynb #ffa26b51
+# %% ../../nbs/library/18c_saved_models.ipynb #d9d0a397
 def _history(run: RunFolder) -> pd.DataFrame:
     "It is only a record, so a run opens without it."
     with suppress(OSError, ValueError):
@@ -84,7 +89,9 @@ def _read(run: RunFolder) -> dict[str, Any]:
     record, examples = run.verified(), None
     recipe = Recipe(**ADDED_SETTINGS | record["recipe"])
     with private_random_numbers():
-        network = recipe.network(len(record["classes"]), fetch_weights=False).requires_grad_(False)
+        network = recipe.network(
+            len(record["classes"]), fetch_weights=False, blueprint=record["blueprint"]
+        ).requires_grad_(False)
     weights = load_tensors(run.path / "weights.safetensors")[0]
     if "eraser.detectors" in weights:
         network.eraser = Eraser(weights["eraser.detectors"], None if recipe.frozen else network.backbone)

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['HISTORY_COLUMNS', 'Checkpoint']
 
-# %% ../../nbs/library/15_checkpoints.ipynb #c9d4d329
+# %% ../../nbs/library/15_checkpoints.ipynb #9aff30c2
 import math
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
@@ -16,7 +17,7 @@ from torch import Tensor
 
 from ..support.tensors import load_tensors, save_tensors
 
-# %% ../../nbs/library/15_checkpoints.ipynb #e05a4d47
+# %% ../../nbs/library/15_checkpoints.ipynb #c238925c
 HISTORY_COLUMNS = ["epoch", "stage", "loss", "accuracy", "seconds", "best"]
 
 
@@ -26,6 +27,7 @@ class Checkpoint:
     weights: dict[str, Tensor] = field(default_factory=dict)
     best: dict[str, Tensor] = field(default_factory=dict)
     moments: dict[str, Tensor] = field(default_factory=dict)
+    due: float = 0  # the time before which saving again would not pay
 
     @classmethod
     def open(cls, path: Path | None) -> Self:
@@ -54,6 +56,8 @@ class Checkpoint:
             self.best = {name: value.to("cpu", copy=True) for name, value in weights.items()}
 
     def save(self, path: Path, optimiser: torch.optim.Optimizer) -> None:
+        if (started := time.monotonic()) < self.due:
+            return
         state = optimiser.state_dict()["state"]
         moments = {
             f"{index}/{name}": value for index, values in state.items() for name, value in values.items()
@@ -63,6 +67,10 @@ class Checkpoint:
             path,
             {f"{group}/{name}": each for group in groups for name, each in groups[group].items()},
             self.history,
+        )
+        cost = time.monotonic() - started
+        self.due = (
+            started + min(300, 50 * cost) if sum(each.nbytes for each in self.weights.values()) > 5e7 else 0
         )
 
     def restore(self, optimiser: torch.optim.Optimizer) -> None:

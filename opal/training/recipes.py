@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['BUILT_IN_HEADS', 'LOWEST', 'HIGHEST', 'RECIPES', 'GRADIENT_SETTINGS', 'head_settings', 'Recipe', 'make_recipe']
 
-# %% ../../nbs/library/11_recipes.ipynb #94941128
+# %% ../../nbs/library/11_recipes.ipynb #85008296
 import inspect
 import math
 from dataclasses import dataclass, field, fields, replace
 from importlib import import_module
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def _require_like(name: str, value: object, example: object) -> None:
     if kinds and (type(value) not in kinds or isinstance(value, float) and not math.isfinite(value)):
         raise OpalError(f"{name} must be of type {type(example).__name__}, not {value!r}.")
 
-# %% ../../nbs/library/11_recipes.ipynb #11e85dc5
+# %% ../../nbs/library/11_recipes.ipynb #28907d86
 LOWEST = {
     "size": 32,
     "m": 1,
@@ -105,9 +106,11 @@ class Recipe:
         if self.folds == 1 or self.folds and not self.frozen:
             raise OpalError("folds must be 0 or, with a frozen backbone, 2 or more.")
 
-    def network(self, num_classes: int, fetch_weights: bool = True) -> Network:
+    def network(
+        self, num_classes: int, fetch_weights: bool = True, blueprint: dict[str, Any] | None = None
+    ) -> Network:
         backbone = Backbone(
-            self.backbone, self.size, self.pretrained and fetch_weights, self.precision, self.dense
+            self.backbone, self.size, self.pretrained and fetch_weights, self.precision, self.dense, blueprint
         )
         head = self.new_head(backbone.channels, num_classes)
         if self.head == "lucidppn":
@@ -132,7 +135,7 @@ class Recipe:
         slots = {"m": self.m} if "m" in head_settings(self.head) else {}
         return HEADS[self.head](in_channels, num_classes, **slots, **self.options)
 
-# %% ../../nbs/library/11_recipes.ipynb #0fe71051
+# %% ../../nbs/library/11_recipes.ipynb #7a3b8272
 _FROZEN: dict[str, Any] = {
     "backbone": "vit_small_patch14_dinov2.lvd142m",
     "frozen": True,
@@ -151,8 +154,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "protopnet": _RIVAL | {"head": "protopnet"},
     "protopool": _RIVAL | {"head": "protopool", "logit_scale": 10.0},
     "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
-    "pipnet": _RIVAL | {"head": "pipnet", "m": 10},
-    "tesnet": _RIVAL | {"head": "tesnet"},
+    "pipnet": _RIVAL | {"head": "pipnet", "m": 20, "learning_rate": 1e-2},
+    "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3},
     "lucidppn": _RIVAL | {"head": "lucidppn", "learning_rate": 0.1, "logit_scale": 20.0},
     "protopnet-paper": _AUTHORS
     | {
@@ -189,7 +192,7 @@ RECIPES: dict[str, dict[str, Any]] = {
         "head": "tesnet",
         "batch_size": 80,
         "epochs": 440,
-        "options": {"start": "random", "last_epochs": 800, "last_rate": 1 / 30, "decay": 1e-3},
+        "options": {"start": "random", "depth": 64, "last_epochs": 800, "last_rate": 1 / 30, "decay": 1e-3},
     },
     "lucidppn-paper": _AUTHORS
     | {
@@ -205,7 +208,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     },
 }
 
-# %% ../../nbs/library/11_recipes.ipynb #00423668
+# %% ../../nbs/library/11_recipes.ipynb #1d4ff438
 GRADIENT_SETTINGS = [
     "frozen",
     "augment",
@@ -219,7 +222,11 @@ GRADIENT_SETTINGS = [
 
 def make_recipe(recipe: str | Recipe = "fast", **settings: Any) -> Recipe:
     settings = {
-        name: value.item() if isinstance(value, np.generic) else value
+        name: value.item()
+        if isinstance(value, np.generic)
+        else str(value)
+        if isinstance(value, Path)
+        else value
         for name, value in settings.items()
         if value is not None
     }
