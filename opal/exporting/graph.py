@@ -48,7 +48,7 @@ class Answer(nn.Module):
             self.calibration.unfamiliar(evidence)[0],
         )
 
-# %% ../../nbs/library/24c_graph.ipynb #eff68355
+# %% ../../nbs/library/24c_graph.ipynb #8bd29c32
 @contextmanager
 def _quietly() -> Iterator[None]:
     level = logging.root.manager.disable
@@ -60,11 +60,18 @@ def _quietly() -> Iterator[None]:
         logging.disable(level)
 
 
-def _quantised(graph: Any) -> Any:
+def _quantised(model: Any) -> Any:
     "The backbone's weights become 8-bit, with a scale for each channel. Seven bits are used, or older processors overflow."
     import onnx
+    import onnx_ir.passes.common
+    import onnxscript.optimizer
     from onnxruntime.quantization import quantize_dynamic
 
+    onnxscript.optimizer.optimize(
+        model, input_size_limit=10**9, output_size_limit=10**9
+    )  # transposed weights become constants
+    onnx_ir.passes.common.DeduplicateHashedInitializersPass()(model)  # both looks share them
+    graph = onnx_ir.to_proto(model)
     names = [
         node.name
         for node in graph.graph.node
@@ -93,7 +100,7 @@ def onnx_graph(model: Predictor, int8: bool) -> Any:
             opset_version=20,
             verbose=False,
         )
-        graph = _quantised(program.model_proto) if int8 else program.model_proto
+        graph = _quantised(program.model) if int8 else program.model_proto
     for part in [
         graph.graph,
         *graph.graph.node,

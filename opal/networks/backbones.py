@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from ..support.messages import OpalError, require_choice
 
-# %% ../../nbs/course/06_backbones.ipynb #5e2cda15
+# %% ../../nbs/course/06_backbones.ipynb #acc0b86e
 PAPER_BACKBONES = [
     f"torchvision/{name}"
     for name in [
@@ -64,7 +64,11 @@ def timm_blueprint(name: str) -> dict[str, Any]:
 def _from_timm(blueprint: dict[str, Any], size: int, pretrained: bool) -> tuple[nn.Module, dict[str, Any]]:
     import timm
 
-    name, config, options = blueprint["architecture"], blueprint["config"], dict(blueprint["options"])
+    name, config, options = (
+        blueprint["architecture"],
+        blueprint["config"],
+        blueprint["options"] | {"num_classes": 0},
+    )
     if name.startswith("convnext"):
         options["drop_path_rate"] = 0.1
     if (
@@ -75,7 +79,7 @@ def _from_timm(blueprint: dict[str, Any], size: int, pretrained: bool) -> tuple[
         options["img_size"] = size
         if name.split(".")[0] in timm.list_models(module=["vision_transformer", "deit", "eva"]):
             options["dynamic_img_size"] = True
-    model: Any = timm.create_model(name, pretrained, pretrained_cfg=config, num_classes=0, **options)
+    model: Any = timm.create_model(name, pretrained, pretrained_cfg=config, **options)
     return model, model.pretrained_cfg
 
 # %% ../../nbs/course/06_backbones.ipynb #c2d91e2b
