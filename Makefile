@@ -11,7 +11,7 @@ CROP ?=
 SHARD ?= 1/1
 OUT ?= runs/reproduce
 
-.PHONY: demo lab test lint export outputs docs reproduce lessons bench bench-scaling
+.PHONY: serve demo lab test lint export outputs docs reproduce lessons bench bench-scaling
 
 demo: $(READY)  ## Train on the toy birds and write explanation pictures
 	opal train toy --out runs/demo
@@ -41,6 +41,9 @@ export: $(READY)  ## After editing a notebook: format it and regenerate opal/
 	nbdev-clean
 	find opal -name '*.py' ! -name __init__.py -delete
 	nbdev-export
+	python tools/write_reference.py
+	python tools/add_colab_cells.py
+	nbdev-clean
 
 outputs: $(READY)  ## Refresh the outputs that are committed with the notebooks: all, or ONLY="paths"
 	python tools/refresh_outputs.py $(ONLY)
@@ -50,6 +53,9 @@ docs: $(READY)  ## README.md and the site in _docs/; needs quarto
 	nbdev-docs
 	nbdev-readme
 	perl -pi -e 's{\]\((?:\./)?((?:course|manual)/\w+)\.(?:html|ipynb)\)}{](nbs/$$1.ipynb)}g' README.md
+
+serve: $(READY)  ## Show the built site at http://localhost:8000
+	python -m http.server --bind 127.0.0.1 --directory _docs
 
 reproduce: $(READY)  ## One table: make reproduce NOTEBOOK=ablation SCALE=paper DATASET=cub CROP=True
 	mkdir -p "$(OUT)"

@@ -72,7 +72,7 @@ class OtherDevice(TorchFunctionMode):
         target = named_device(name, arguments, options)
         if target is None:
             check(name, arguments, tensors)
-        follows = tensors[:1] if name in MAY_MIX else tensors
+        follows = tensors[-1:] if name == "grad" else tensors[:1] if name in MAY_MIX else tensors
         goes_there = any(map(is_there, follows)) if target is None else target == DEVICE
         if target == DEVICE:
             options = options | {"device": "cpu"} if "device" in options else options

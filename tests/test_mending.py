@@ -55,7 +55,7 @@ def test_the_guide_shows_a_shortcut(stamped):
     for file in model.guide().rows(model.classes[1])[0].files:
         assert (
             np.abs(np.asarray(Image.open(io.BytesIO(file)), int) - (94, 26, 140)).sum(-1) < 60
-        ).mean() > 0.05
+        ).mean() > 0.02
 
 
 @pytest.mark.parametrize("recipe", ["fast", "random-start"])

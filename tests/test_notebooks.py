@@ -1,3 +1,4 @@
+import json
 import os
 import re
 import shutil
@@ -135,3 +136,58 @@ def test_the_summary_gathers_what_exists_and_names_what_does_not(tmp_path):
     ours = pd.read_csv(tmp_path / "summary-paper.csv").iloc[:, 1].str.lstrip("'")
     assert list(ours) == ["+2.00 over 2", "+2.00 over 4", "-1.00 over 2", "+2.00 over 4", "2 of 4"]
     assert "table2 is missing for: cars, dogs, flowers" in str(notebook.cells)
+
+
+@pytest.mark.parametrize(
+    ("lesson", "old", "new"),
+    [
+        (
+            "collapse",
+            "return 100 * float(repeats.double().mean())",
+            "return 1 / 0 if len(cells) > 9 else 100 * float(repeats.double().mean())",
+        ),
+        ("tesnet", '"cluster": -0.8', '"cluster": 1 / 0'),
+    ],
+)
+def test_changing_a_function_in_a_lesson_changes_what_opal_runs(lesson, old, new, tmp_path):
+    text = next(ROOT.glob(f"nbs/course/*_{lesson}.ipynb")).read_text()
+    (tmp_path / "edited.ipynb").write_text(text.replace(json.dumps(old)[1:-1], json.dumps(new)[1:-1]))
+    with pytest.raises(
+        papermill.PapermillExecutionError, match=r"(?s)opal\.(fit|evaluate).*ZeroDivisionError"
+    ):
+        execute(tmp_path / "edited.ipynb", tmp_path)
+
+
+def test_every_lesson_links_outside_and_solves_its_exercises():
+    for number, path in enumerate(sorted(ROOT.glob("nbs/course/*.ipynb")), 1):
+        cells = nbformat.read(path, 4).cells
+        asked = [index for index, cell in enumerate(cells) if cell.source.startswith("**Exercise")]
+        assert cells[0].source.startswith(f"# {number}. ") and asked, path
+        assert all(cells[index + 1].metadata.get("jupyter") == {"source_hidden": True} for index in asked), (
+            path
+        )
+        assert any("](https://" in cell.source for cell in cells), path
+
+
+def test_the_generated_pages_are_in_step_and_colab_cells_follow_the_address(tmp_path):
+    for name in ("nbs", "tools"):
+        shutil.copytree(ROOT / name, tmp_path / name)
+    settings = (ROOT / "settings.ini").read_text()
+
+    def generated(settings):
+        (tmp_path / "settings.ini").write_text(settings)
+        for tool in ("write_reference.py", "add_colab_cells.py"):
+            subprocess.run([sys.executable, tmp_path / "tools" / tool], check=True)
+        return sources(tmp_path)
+
+    def sources(root):
+        return {
+            path.name: [cell.source for cell in nbformat.read(path, 4).cells]
+            for path in root.glob("nbs/[cm]*/*.ipynb")
+        }
+
+    lesson = "\n".join(
+        generated(re.sub("repository =.*", "repository = someone/opal", settings))["02_anchors.ipynb"]
+    )
+    assert "github/someone/opal/blob/main/nbs/course/02_anchors.ipynb" in lesson and "pip install" in lesson
+    assert generated(settings) == sources(ROOT), "run `make export`"

@@ -1,4 +1,5 @@
 import io
+import re
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import opal
 from opal.data.toy import draw_bird, species_traits, write_toy_birds
 from opal.data.toy_trials import with_blemish
 from opal.explaining.drawing import patch
+from opal.metrics.scores import MEANINGS
 from opal.networks.acceleration import sped_up
 from opal.networks.backbones import Backbone
 from opal.networks.second_look import squares
@@ -95,6 +97,7 @@ def test_the_twins_are_told_apart_by_what_differs(model, toy):
     assert (
         scores["accuracy"] > 95 and scores["blame"] > 90 and scores["cover"] <= 25 and scores["leak"] < 1e-4
     )
+    assert {re.sub("_(low|high|random|centre)$", "", key) for key in scores} <= set(MEANINGS)
     assert {"plc_noise", "pac_attack", "prc_attack", "ac_noise", "deletion_random"} <= set(scores)
 
 

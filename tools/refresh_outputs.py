@@ -18,6 +18,7 @@ def refresh(path: Path) -> None:
         NotebookClient(notebook, record_timing=False, store_widget_state=False).execute(cwd=scratch)
     for cell in notebook.cells:
         if cell.cell_type == "code":
+            cell.outputs = [] if "solution" in cell.metadata.get("tags", []) else cell.outputs
             cell.outputs = [output for output in cell.outputs if output.get("name") != "stderr"]
             for output in cell.outputs:
                 output.get("data", {}).pop("application/vnd.jupyter.widget-view+json", None)

@@ -16,9 +16,9 @@ def anchors(num_classes: int, m: int) -> Tensor:
     "A row for each class: C × K."
     return torch.eye(num_classes).repeat_interleave(m, dim=1) / math.sqrt(m)
 
-# %% ../../nbs/course/02_anchors.ipynb #c6f52909
+# %% ../../nbs/course/02_anchors.ipynb #50b01a1b
 def slot_contributions(embedding: Tensor, m: int) -> Tensor:
-    "B × K unit vectors → B × C × m. Summed over the slots, they are the cosine to each anchor."
+    "A batch of B unit vectors, B × K → B × C × m. Summed over the slots, they are the cosine to each anchor."
     return embedding.reshape(len(embedding), -1, m) / math.sqrt(m)
 
 

@@ -4,8 +4,8 @@
 
 # %% auto #0
 __all__ = ['as_cells', 'unit', 'covariance', 'foreground_direction', 'find_foreground', 'without_species', 'cosine_kmeans',
-           'choose_parts', 'features_at', 'fit_detectors', 'discriminants', 'part_projection', 'find_parts',
-           'PartStartHead']
+           'choose_parts', 'features_at', 'fit_detectors', 'solve_by_photos', 'discriminants', 'part_projection',
+           'find_parts', 'PartStartHead']
 
 # %% ../../nbs/course/15_part_start.ipynb #139c9adf
 from dataclasses import replace
@@ -28,11 +28,14 @@ def as_cells(features: Tensor) -> Tensor:
 def unit(vectors: Tensor) -> Tensor:
     return F.normalize(vectors, dim=-1)
 
-# %% ../../nbs/course/15_part_start.ipynb #b3b8d22f
+# %% ../../nbs/course/15_part_start.ipynb #52be727a
 def covariance(cells: Tensor) -> Tensor:
-    "D × D, from about 15,000 of the cells. An odd stride visits every grid position."
+    "D × D, from about 15,000 of the cells."
     every = cells.flatten(0, 1)
-    return every[:: len(every) // 15_000 | 1].T.cov()
+    stride = len(every) // 15_000
+    if stride % 2 == 0:
+        stride += 1  # an even stride would keep landing on the same columns of the grid
+    return every[::stride].T.cov()
 
 
 def foreground_direction(cells: Tensor, grid: torch.Size) -> Tensor:
@@ -97,18 +100,29 @@ def fit_detectors(cells: Tensor, places: Tensor, rounds: int = 2) -> Tensor:
         places = (cells @ detectors.T).argmax(1)
     return detectors
 
-# %% ../../nbs/course/15_part_start.ipynb #b950bcdc
+# %% ../../nbs/course/15_part_start.ipynb #b1d336ae
+def solve_by_photos(residuals: Tensor, targets: Tensor) -> Tensor:
+    "Each row u of the result solves (I + RᵀR) u = δ, for a row δ of `targets`."
+    small = torch.eye(len(residuals)) + residuals @ residuals.T
+    v: Tensor = torch.linalg.solve(small, residuals @ targets.T)
+    return targets - v.T @ residuals
+
+# %% ../../nbs/course/15_part_start.ipynb #00b9239c
 def discriminants(within: Tensor, differences: Tensor) -> Tensor:
     "From residuals (photos × m × D) and class differences (C × m × D): directions of about unit length for each part."
-    within, differences = within[:: 1 + len(within) // 4000].cpu(), differences.cpu()
-    pooled = within.flatten(0, 1) / within.square().sum((0, 1)).mean().sqrt().clamp(min=1e-12)
+    stride = 1 + len(within) // 4000  # that many photos are plenty
+    within, differences = within[::stride].cpu(), differences.cpu()
+    photos, m, depth = within.shape
+    spread = within.square().sum((0, 1)).mean().sqrt().clamp(min=1e-12)
+    pooled = within.flatten(0, 1) / spread  # a row for each part of each photo
     variances, axes = torch.linalg.eigh(pooled.T @ pooled)  # their mean is 1
-    whiten = axes * (variances + 0.25 + pooled.shape[1] / len(pooled)).rsqrt()
-    residuals = (pooled @ whiten).view(len(within), -1) * within.shape[1] ** 0.5
-    targets = (differences @ whiten).flatten(1)
-    overlap = torch.linalg.solve(residuals @ residuals.T + torch.eye(len(residuals)), residuals @ targets.T)
-    directions = (targets - overlap.T @ residuals).view(differences.shape) @ whiten.T
-    directions = directions / (directions * differences).sum((1, 2), keepdim=True).clamp(min=1e-12) ** 0.75
+    whiten = axes * (variances + 0.25 + depth / len(pooled)).rsqrt()
+
+    residuals = (pooled @ whiten).view(photos, m * depth) * m**0.5
+    solved = solve_by_photos(residuals, (differences @ whiten).flatten(1))
+    directions = solved.view(differences.shape) @ whiten.T  # back in the features' own coordinates
+    own_scores = (directions * differences).sum((1, 2), keepdim=True).clamp(min=1e-12)
+    directions = directions / own_scores**0.75
     scaled: Tensor = directions / directions.norm(dim=-1).mean().clamp(min=1e-12)
     return scaled
 
@@ -122,7 +136,7 @@ def part_projection(
     contrasts = contrast_weight * discriminants(parts - means[labels], means - means.mean(0)).to(parts.device)
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
-# %% ../../nbs/course/15_part_start.ipynb #68227546
+# %% ../../nbs/course/15_part_start.ipynb #7919d236
 def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int) -> Tensor:
     "Steps 1 to 4: a detector for each of `count` parts, the most reliable first."
     cells, grid = as_cells(features), features.shape[2:]
@@ -151,7 +165,7 @@ class PartStartHead(OPALHead):
         self.given_detectors: Tensor | None = None
 
     def keep_slots(self, other: Self) -> None:
-        assert other.projection is not None  # the classes' own terms cancel in the mean
+        # The classes' own terms cancel in the mean.
         self.given_detectors = unit(other.projection.weight.view(other.num_classes, self.m, -1).mean(0)).cpu()
 
     def stages(self, plain: Stage) -> list[Stage]:
@@ -171,6 +185,6 @@ class PartStartHead(OPALHead):
         ]
         parts, labels = map(torch.cat, zip(*found))
         weight, bias = part_projection(parts, labels, detectors, *self.term_weights)
-        assert self.projection is not None and self.projection.bias is not None
+        assert self.projection.bias is not None
         self.projection.weight.copy_(weight[..., None, None] / length)
         self.projection.bias.copy_(bias / length)

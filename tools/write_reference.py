@@ -1,0 +1,127 @@
+"""Generate the manual's reference page from the docstrings, the commands' help and the recipes."""
+
+import inspect
+from dataclasses import asdict, fields
+from pathlib import Path
+
+import nbformat
+import typer
+
+import opal
+from opal.audit import write_audit
+from opal.cli import app
+from opal.explaining.explanation import Contrast, Explanation
+from opal.metrics.scores import MEANINGS, Scores
+from opal.pages.guide import Guide
+from opal.report import write_report
+from opal.training.recipes import RECIPES, Recipe, make_recipe
+
+PAGE = Path(__file__).resolve().parent.parent / "nbs/manual/08_reference.ipynb"
+MEMBERS = {
+    "model": (opal.Classifier, "explain predict logits guide suspects explore name_slots save export"),
+    "why": (
+        Explanation,
+        "label confidence boxes contributions remainder weak without_colour promise table of runner_up versus "
+        "heat_map boxed picture save",
+    ),
+    "contrast": (Contrast, "table"),
+    "guide": (Guide, "table rows"),
+    "scores": (Scores, "table by_class untested confusion"),
+}
+
+
+def entry(name: str, thing: object) -> str:
+    call = ""
+    if callable(thing) and thing not in (opal.OpalError, opal.Classifier):
+        plain = [
+            each.replace(annotation=each.empty)
+            for each in inspect.signature(thing).parameters.values()
+            if each.name != "self"
+        ]
+        call = f"```python\n{name}{inspect.Signature(plain)}\n```\n\n"
+    assert thing.__doc__, f"{name} needs a docstring"
+    return f"### {name}\n\n{call}{inspect.cleandoc(thing.__doc__)}"
+
+
+def table(rows: list[list[object]]) -> str:
+    lines = [rows[0], ["---"] * len(rows[0]), *rows[1:]]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def commands() -> list[str]:
+    sections = []
+    for name, command in typer.main.get_command(app).commands.items():
+        rows = [
+            [f"`{'/'.join(each.opts + each.secondary_opts)}`", each.help or ""] for each in command.params
+        ]
+        sections.append(
+            f"### opal {name}\n\n{command.help}\n\n"
+            + (table([["argument", "meaning"], *rows]) if rows else "")
+        )
+    return sections
+
+
+def recipes() -> list[str]:
+    source = {
+        line.split(":")[0].strip(): line.partition("  # ")[2]
+        for line in inspect.getsource(Recipe).splitlines()
+        if ": " in line
+    }
+    base = asdict(make_recipe("paper"))
+    settings = [
+        [f"`{each.name}`", f"`{base[each.name]}`", source[each.name]]
+        for each in fields(Recipe)
+        if each.name != "options"
+    ]
+    rows = []
+    for name in RECIPES:
+        recipe = asdict(make_recipe(name))
+        changes = {key: value for key, value in recipe.items() if value != base[key] and key != "options"}
+        rows.append(
+            [
+                f"`{name}`",
+                *(
+                    ", ".join(
+                        f"{key}={value:.4g}" if type(value) is float else f"{key}={value}"
+                        for key, value in each.items()
+                    )
+                    for each in (changes, recipe["options"])
+                ),
+            ]
+        )
+    return [
+        "Any of these is a keyword of `fit`, and `--set NAME=VALUE` on the command line.\n\n"
+        + table([["setting", "in `paper`", "meaning"], *settings]),
+        table([["recipe", "where it differs from `paper`", "its head's options"], *rows]),
+    ]
+
+
+def cells() -> list[str]:
+    functions = {f"opal.{name}": getattr(opal, name) for name in ["fit", "load", "load_data", "evaluate"]}
+    functions |= {f"opal.{name}": getattr(opal, name) for name in opal.__all__}
+    functions |= {f"{each.__module__}.{each.__name__}": each for each in (write_report, write_audit)}
+    texts = ["# Reference\n\n> Every public name, command, recipe and score", "## Functions and classes"]
+    texts += [entry(name, thing) for name, thing in functions.items()]
+    for variable, (owner, names) in MEMBERS.items():
+        texts.append(f"## {owner.__name__} objects\n\n{inspect.cleandoc(owner.__doc__)}")
+        texts += [entry(f"{variable}.{name}", getattr(owner, name)) for name in names.split()]
+    meanings = table([["key", "meaning"], *([f"`{key}`", text] for key, text in MEANINGS.items())])
+    suffixes = "A score that does not apply is absent. "
+    suffixes += "`_low` and `_high` bound a 95% interval, and `_random` and `_centre` are controls."
+    return [
+        *texts,
+        "## Commands",
+        *commands(),
+        "## Recipes",
+        *recipes(),
+        f"## The scores\n\n{suffixes}\n\n{meanings}",
+    ]
+
+
+if __name__ == "__main__":
+    written = [
+        nbformat.v4.new_markdown_cell(text.strip(), id=f"entry-{number}")
+        for number, text in enumerate(cells())
+    ]
+    kernel = {"kernelspec": {"display_name": "python3", "language": "python", "name": "python3"}}
+    nbformat.write(nbformat.v4.new_notebook(cells=written, metadata=kernel), PAGE)
