@@ -40,7 +40,7 @@ class Weights:
         others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
         return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
 
-# %% ../../nbs/library/25_evidence.ipynb #b600de4e
+# %% ../../nbs/library/25_evidence.ipynb #2a27fc79
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
     logits: Tensor  # B × C
@@ -55,7 +55,7 @@ class Evidence:
     sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
     description: Tensor | None = None  # B × E: the photo's features as one unit vector; the network adds it
     without_colour: Tensor | None = None  # B × P: the scores from shape alone, from a head that can tell
-    ignored: Tensor | None = None  # B × H × W: the cells that the network painted out
+    ignored: Tensor | None = None  # B × S × S: the outlines of what the network painted out
     readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
 

@@ -30,16 +30,24 @@ def focal_similarity(distances: Tensor, nearest: Tensor) -> Tensor:
     "B × M × H × W distance maps and their minima → B × M."
     return similarity(nearest) - similarity(distances).mean((2, 3))
 
-# %% ../../nbs/course/17_protopool.ipynb #0f10b10a
+# %% ../../nbs/course/17_protopool.ipynb #0fbf8eae
 def positive(weight: Tensor) -> Tensor:
     return weight.relu().detach() + (weight - weight.detach())
 
 
 class PoolHead(PrototypeHead):
     def __init__(
-        self, in_channels: int, num_classes: int, m: int, pool: int, depth: int, last_epochs: int, start: str
+        self,
+        in_channels: int,
+        num_classes: int,
+        m: int,
+        pool: int,
+        depth: int,
+        last_epochs: int,
+        start: str,
+        per_class: int,
     ) -> None:
-        pool = pool or max(num_classes, 2 * m)
+        pool = pool or max(per_class * num_classes, 2 * m)
         if pool < m:
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
         super().__init__(num_classes, m, widened(in_channels, depth, 3, start), pool, depth, start)
@@ -64,7 +72,7 @@ class PoolHead(PrototypeHead):
             self.last_layer_stage(plain),
         ]
 
-# %% ../../nbs/course/17_protopool.ipynb #b8084d12
+# %% ../../nbs/course/17_protopool.ipynb #18608553
 @register_head("protopool")
 class ProtoPoolHead(PoolHead):
     def __init__(
@@ -77,8 +85,9 @@ class ProtoPoolHead(PoolHead):
         sharpness: float = 100.0,
         last_epochs: int = 5,
         start: str = "means",
+        per_class: int = 1,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start, per_class)
         preferences = torch.randn(num_classes, m, len(self.prototypes))
         preferences[:, 0] += 20 * self.first_owners() * (start != "random")
         self.preferences = nn.Parameter(preferences / sharpness)
@@ -112,7 +121,7 @@ class ProtoPoolHead(PoolHead):
             "orthogonality": overlap,
         }
 
-# %% ../../nbs/course/17_protopool.ipynb #1108d988
+# %% ../../nbs/course/17_protopool.ipynb #123d573a
 @register_head("slot-free-pool")
 class SlotFreePoolHead(PoolHead):
     def __init__(
@@ -124,8 +133,9 @@ class SlotFreePoolHead(PoolHead):
         depth: int = 128,
         last_epochs: int = 5,
         start: str = "means",
+        per_class: int = 1,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start)
+        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start, per_class)
         self.last = nn.Parameter(
             0.05 * (self.first_owners() + torch.rand(num_classes, len(self.prototypes)) ** 4)
         )

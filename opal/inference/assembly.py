@@ -148,7 +148,7 @@ def _slot_names(serving: Serving, locations: Tensor) -> list[str]:
     centres = cell_centres(locations, network.backbone.grid) * network.backbone.span
     return propose_names(centres, photos.keypoints(serving.recipe.crop), photos.part_names)
 
-# %% ../../nbs/library/53_assembly.ipynb #07d51265
+# %% ../../nbs/library/53_assembly.ipynb #a1f1b3cd
 def assemble(
     photos: ImageSet, recipe: Recipe, guidance: Guidance, folder: Path | None = None
 ) -> dict[str, Any]:
@@ -162,7 +162,13 @@ def assemble(
     ignored, pixels = serving.ignored(training), serving.pixels()
 
     def photo_of(index: int) -> Photo:
-        return painted_out(pixels.photo(index), ignored.get(index))
+        photo, cells = pixels.photo(index), ignored.get(index)
+        outlines = (
+            None
+            if cells is None
+            else network.outlines([network.prepare(photo)], cells[None].to(team().device))
+        )
+        return painted_out(photo, None if outlines is None else outlines[0])
 
     if isinstance(network, SecondLook):
         trained = _by_second_look(serving, photo_of, guidance.like)

@@ -20,7 +20,7 @@ from .backbones import Backbone
 from .eraser import Eraser, all_erased, filled
 from .neck import Neck, cell_boxes
 
-# %% ../../nbs/library/30_network.ipynb #0bfc3cc7
+# %% ../../nbs/library/30_network.ipynb #99504b91
 def resized(pixels: Tensor, side: int, mode: str = "bilinear") -> Tensor:
     "B × 3 × height × width → B × 3 × side × side floats."
     if not torch.compiler.is_exporting() and pixels.shape[2:] == (side, side):
@@ -59,18 +59,24 @@ class Network(nn.Module):
         "The cells to paint out, if there is an eraser."
         return None if self.eraser is None else self.eraser.eval()(self.look(pixels, self.eraser.backbone))
 
-    def look_without(self, pixels: Pixels, ignored: Tensor | None) -> Tensor:
-        "Of the photos with those cells painted out. The paint's own features are replaced too."
-        raw = self.look(all_erased(pixels, ignored))
-        return raw if ignored is None else torch.stack([filled(*each) for each in zip(raw, ignored)])
+    def outlines(self, pixels: Pixels, ignored: Tensor | None) -> Tensor | None:
+        return None if self.eraser is None or ignored is None else self.eraser.outlines(pixels, ignored)
+
+    def look_without(self, pixels: Pixels, outlines: Tensor | None) -> Tensor:
+        "Of the photos with what is inside the `outlines` painted out. The paint's own features are replaced too."
+        raw = self.look(all_erased(pixels, outlines))
+        if outlines is None:
+            return raw
+        painted = resized(outlines[:, None], raw.shape[2])[:, 0] > 0.25
+        return torch.stack([filled(*each) for each in zip(raw, painted)])
 
     def features(self, pixels: Pixels) -> Any:
         "What the head reads."
-        return self.neck(self.look_without(pixels, self.ignored(pixels)))
+        return self.neck(self.look_without(pixels, self.outlines(pixels, self.ignored(pixels))))
 
     def forward(self, pixels: Pixels, maps: bool = False, features: Any = None) -> Evidence:
         "`features`, if they are known, stand in for the pixels."
-        ignored = self.ignored(pixels) if features is None else None
+        ignored = self.outlines(pixels, self.ignored(pixels)) if features is None else None
         features = self.neck(self.look_without(pixels, ignored)) if features is None else features
         evidence: Evidence = replace(self.head(features, maps=maps), description=self.describe(features))
         if evidence.locations is None:

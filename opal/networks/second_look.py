@@ -44,7 +44,7 @@ def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:
     corner = (centres * sizes - side / 2).round().clamp(min=0).minimum(sizes - side)
     return torch.cat([corner, corner + side], dim=-1).long()
 
-# %% ../../nbs/course/21_second_look.ipynb #88dd3e69
+# %% ../../nbs/course/21_second_look.ipynb #8f3f64c0
 def cut(photo: Tensor, box: Tensor, side: int, device: torch.device) -> Tensor:
     "The pixels in `box`, enlarged to 3 × side × side."
     if torch.compiler.is_exporting():
@@ -57,7 +57,7 @@ class Looks(NamedTuple):
     maps: Tensor  # B × m × H × W
     boxes: Tensor  # B × m × 4, in shares of the photo
     readings: Tensor  # B × m × D
-    ignored: Tensor | None = None  # B × H × W
+    ignored: Tensor | None = None  # the outlines of what lesson 25 has it paint out
 
 
 class SecondLook(Network):
@@ -111,7 +111,7 @@ class SecondLook(Network):
     def features(self, pixels: Pixels, first_look: Tensor | None = None) -> Looks:
         raw = self.look(pixels) if first_look is None else first_look
         ignored = self.ignored_in(raw)
-        maps = self.finder(raw, self.neck(raw), ignored)
+        maps, ignored = self.finder(raw, self.neck(raw), ignored), self.outlines(pixels, ignored)
         sizes = torch.stack([size_of(photo) for photo in pixels]).to(maps.device)
         boxes = squares(self.centres(strongest(maps)[1]), self.sides, sizes)
         return Looks(

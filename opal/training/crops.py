@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['FirstLooks', 'BothLooks']
 
-# %% ../../nbs/library/35_crops.ipynb #a4cebf93
+# %% ../../nbs/library/35_crops.ipynb #bcb487c1
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from ..data.batches import Batch, Photos
+from ..data.batches import Batch, Photos, Pixels
 from ..data.boxes import inside
 from ..heads.part_start import as_cells
 from ..networks.acceleration import fastest_dtype, sped_up
-from ..networks.eraser import all_erased, grown
+from ..networks.eraser import all_erased
 from ..networks.second_look import Looks, SecondLook, squares
 from ..support.files import fingerprint
 from .cache import weights_fingerprint
 from .features import Features
 
-# %% ../../nbs/library/35_crops.ipynb #ff3a75f3
+# %% ../../nbs/library/35_crops.ipynb #a1042eaf
 class FirstLooks(Features):
     "The backbone's features of whole photos, and of crops."
 
@@ -33,6 +33,21 @@ class FirstLooks(Features):
     def ignored(self, indices: list[int]) -> Tensor | None:
         return None if self.network.eraser is None else self.network.eraser(self.before_neck(indices))
 
+    def painted(self, indices: list[int]) -> Pixels:
+        "The photos, without what is ignored. While `photos` holds them, each is painted once."
+
+        def paint(keys: list[int]) -> Sequence[Tensor]:
+            pixels = self.photos[[~key for key in keys]].pixels or []
+            return list(
+                all_erased(pixels, self.network.outlines(pixels, self.ignored([~key for key in keys])))
+            )
+
+        if self.network.eraser is None:
+            return self.photos[indices].pixels or []
+        return self.photos.memory.fetch(
+            [~index for index in indices], paint
+        )  # negative keys, beside the plain ones
+
     @torch.no_grad()
     def crops(self, indices: list[int], locations: Tensor, side: float, enlarged: int, cells: bool) -> Tensor:
         "For one location in each photo: the crop's `cells` (photos × cells × D), or else its summary (photos × D)."
@@ -41,8 +56,7 @@ class FirstLooks(Features):
         ignored = self.ignored(indices)
 
         def compute(rows: list[int]) -> Sequence[Tensor]:
-            pixels = self.photos[[indices[row] for row in rows]].pixels or []
-            pixels = all_erased(pixels, None if ignored is None else ignored[rows])
+            pixels = self.painted([indices[row] for row in rows])
             sizes = torch.tensor([photo.shape[:0:-1] for photo in pixels])
             with sped_up(network.backbone):
                 features, summaries = network.read_crops(
@@ -58,14 +72,14 @@ class FirstLooks(Features):
             fingerprint(self.key(index), place, side, enlarged, cells)
             for index, place in zip(indices, locations.tolist())
         ]
-        if ignored is not None:  # only a crop that may hold paint is a new crop
+        if ignored is not None and network.eraser:  # only a crop that may hold paint is a new crop
             sizes = self.photos.sizes[indices]
             boxes = (squares(centres[:, None], torch.tensor([side]), sizes) / sizes.repeat(1, 2)[:, None])[
                 :, 0
             ]
             for row, mask in enumerate(ignored.cpu()):
-                if (inside(boxes[row], *mask.shape) & grown(mask[None], 1)).any():
-                    keys[row] = fingerprint(keys[row], mask.tolist())
+                if (inside(boxes[row], *mask.shape) & mask).any():
+                    keys[row] = fingerprint(keys[row], network.eraser.identity(mask))
         return torch.stack(self.cache.fetch(keys, compute)).to(network.backbone.device).float()
 
 # %% ../../nbs/library/35_crops.ipynb #df5cda73

@@ -19,7 +19,7 @@ from ..support.memory import Memory
 from ..support.processes import team
 from .cache import FeatureCache, backbone_fingerprint
 
-# %% ../../nbs/library/34_features.ipynb #b3ba7c0a
+# %% ../../nbs/library/34_features.ipynb #331d801a
 class Features(BatchSet):
     "What the head of `network` reads for each of `photos`."
 
@@ -67,11 +67,12 @@ class Features(BatchSet):
         found = masks.flatten(1).any(1).nonzero()[:, 0].tolist()
 
         def look(rows: list[int]) -> Tensor:
-            pixels = self.photos[[indices[found[row]] for row in rows]].pixels
-            return self.network.look_without(pixels or [], masks[found][rows])
+            pixels = self.photos[[indices[found[row]] for row in rows]].pixels or []
+            return self.network.look_without(pixels, self.network.outlines(pixels, masks[found][rows]))
 
         raw[found] = self._cached(
-            [fingerprint(self.key(indices[row]), masks[row].tolist()) for row in found], look
+            [fingerprint(self.key(indices[row]), self.network.eraser.identity(masks[row])) for row in found],
+            look,
         )
         return raw
 

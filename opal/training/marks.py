@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Mark', 'open_marks', 'eraser_for']
 
-# %% ../../nbs/library/43_marks.ipynb #5ef19609
+# %% ../../nbs/library/43_marks.ipynb #baa49be3
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,14 +18,14 @@ from ..data.image_set import ImageSet
 from ..data.photos import Box, Photo, open_photo, region_of
 from ..heads.part_start import as_cells, unit
 from ..networks.acceleration import sped_up
-from ..networks.eraser import Decoy, Eraser, detector_for
+from ..networks.eraser import Decoy, Eraser, colours_of, detector_for
 from ..networks.network import Network
 from ..support.messages import OpalError
 from .features import Features
 from .serving import Serving
 from .survey import balanced_sample
 
-# %% ../../nbs/library/43_marks.ipynb #b514601f
+# %% ../../nbs/library/43_marks.ipynb #80bac662
 Mark = tuple[Photo, Box]
 
 
@@ -76,8 +76,15 @@ def eraser_for(serving: Serving, marks: Sequence[Mark], inherited: Sequence[Tens
         Eraser(torch.stack(detectors), None if serving.recipe.frozen else network.backbone),
         features.labels[sample],
     )
+    palettes = []
     for mark, masks in enumerate(eraser.found(cells, grid).unbind(1)):
+        if rows := masks.flatten(1).any(1).nonzero()[:40, 0].tolist():
+            palettes.append(
+                colours_of(features.photos[[sample[row] for row in rows]].pixels or [], masks[rows])
+            )
         shares = labels.bincount(masks.flatten(1).any(1).float().cpu()) / labels.bincount().clamp(min=1)
         if (shares := shares[labels.unique()]).max() - shares.min() > 0.3:
             eraser.decoys[mark] = Decoy.like(masks, cells)
+    if len(palettes) == len(detectors):
+        eraser.colours.copy_(torch.stack(palettes).any(0))
     return eraser
