@@ -70,5 +70,5 @@ lessons: $(READY)  ## The lessons that train or measure, on other data: make les
 bench: $(READY)  ## Speed and memory against a plain baseline
 	python benchmarks/baseline.py "$(DATASET)"
 
-bench-scaling: $(READY)  ## The whole pipeline on three sizes of data; SIZE=112 shortens it
+bench-scaling: $(READY)  ## The whole pipeline on four kinds of data; SIZE=112 shortens it
 	python benchmarks/scaling.py $(SIZE)

@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from pathlib import Path
 
 import torch
 from measuring import isolated, timed_command
@@ -14,6 +15,45 @@ from opal.support.processes import team
 def line(work: str, plain: tuple[float, float], ours: tuple[float, float]) -> None:
     print(
         f"| {work} | {plain[0]:.1f} | {ours[0]:.1f} | {ours[0] / plain[0]:.2f}× | {plain[1]:.1f} | {ours[1]:.1f} |",
+        flush=True,
+    )
+
+
+def the_default(data: str, paths: list[str], folder: Path) -> None:
+    """Against one plain float32 pass of its backbone."""
+
+    def train(out: str, cache: str, *options: str) -> str:
+        took, peak, _ = timed_command(
+            "opal", "train", data, "--out", folder / out, *options, OPAL_CACHE=str(folder / cache)
+        )
+        return f"{took:.0f} s and {peak:.1f} GiB"
+
+    times = {
+        "from cold": train("run", "a"),
+        "from the cache": train("again", "a"),
+        "part-start from cold": train("parts", "b", "--recipe", "part-start"),
+    }
+    run, file, plain = (
+        str(folder / "run"),
+        str(folder / "int8.onnx"),
+        isolated("plain", "one_pass", paths, 64),
+    )
+    line("the default, explaining", plain, isolated("ours", "explain_run", run, paths, "auto"))
+    line(
+        "the same in float32",
+        plain,
+        isolated("ours", "explain_run", run, paths[: len(paths) // 2], "float32"),
+    )
+    timed_command("opal", "export", run, "--out", file, "--int8")
+    line(
+        "the int8 file, one photo at a time",
+        isolated("plain", "one_pass", paths[:64], 1),
+        isolated("deployed", "rate", file, paths),
+    )
+    first = timed_command(sys.executable, Path(__file__).with_name("deployed.py"), file, paths[0])[0]
+    command = timed_command("opal", "explain", run, paths[0], "--out", folder / "one")[0]
+    print(
+        f"opal train: {times}\nfirst answer: {first:.2f} s from the file, {command:.1f} s from opal explain",
         flush=True,
     )
 
@@ -46,20 +86,28 @@ def main(data: str) -> None:
         rates, peak = isolated("ours", "explain", distinct, precision)
         line(f"explaining, as data{suffix}", plain, (rates[0], peak))
         line(f"explaining, with pictures and report{suffix}", plain, (rates[1], peak))
-    line("DINOv2-S pass", isolated("plain", "dinov2", count), isolated("ours", "dinov2", count))
-
-    print(f"\nopal --help: {min(timed_command('opal', '--help')[0] for _ in range(3)):.2f} s")
     with tempfile.TemporaryDirectory() as folder:
-        crop = ["--crop"] * photos.has_boxes
-        cold, cached = (
-            timed_command("opal", "train", data, *crop, "--out", f"{folder}/{run}", OPAL_CACHE=folder)
-            for run in "ab"
+        the_default(data, distinct, Path(folder))
+        table, epochs = photos.table[["path", "label"]][:130].assign(split="train"), 10
+        table.to_csv(f"{folder}/some.csv", index=False)
+        took, peak, _ = timed_command(
+            "opal",
+            "train",
+            f"{folder}/some.csv",
+            "--recipe",
+            "paper",
+            "--epochs",
+            epochs,
+            "--out",
+            f"{folder}/paper",
         )
-    plain_run = 30 * 0.8 * (len(photos.split("train")) or 0.8 * len(photos)) / plain_training[0]
-    print(
-        f"opal train, from cold: {cold[0]:.0f} s and {cold[1]:.1f} GiB, 1/{plain_run / cold[0]:.0f} of the baseline's 30 epochs"
-    )
-    print(f"opal train, from the cache: {cached[0]:.0f} s, {cached[0] / cold[0]:.2f} of the first")
+        trained = epochs * (opal.load(f"{folder}/paper").photos.split == "train").sum()
+        line(
+            f"`opal train --recipe paper`, {epochs} epochs on 130 photos",
+            plain_training,
+            (trained / took, peak),
+        )
+    print(f"opal --help: {min(timed_command('opal', '--help')[0] for _ in range(3)):.2f} s")
 
 
 if __name__ == "__main__":

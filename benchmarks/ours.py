@@ -4,14 +4,12 @@ import tempfile
 from dataclasses import replace
 
 import pandas as pd
-import torch
 from measuring import seconds
 
 import opal
 from opal.networks.acceleration import compiling_pays, sped_up
-from opal.networks.backbones import Backbone
 from opal.report import write_report
-from opal.support.memory import freed_memory_kept, photos_per_pass
+from opal.support.memory import freed_memory_kept
 from opal.support.messages import progress_bar
 from opal.support.processes import team
 from opal.training.loop import Job, new_optimiser, train_epoch
@@ -52,10 +50,8 @@ def explain(paths: list[str], precision: str) -> list[float]:
         ]
 
 
-@torch.no_grad()
-def dinov2(count: int) -> float:
-    backbone = Backbone("vit_small_patch14_dinov2", pretrained=False).to(device := team().device)
-    batches = torch.randn(count, 3, 224, 224, device=device).split(photos_per_pass(device))
-    with freed_memory_kept(), sped_up(backbone.eval()):
-        backbone(batches[0])
-        return count / seconds(lambda: [backbone(batch) for batch in batches])
+def explain_run(run: str, paths: list[str], precision: str) -> float:
+    model = opal.load(run)
+    model.network.backbone.precision = precision
+    model.explain(paths[:13])
+    return len(paths) / seconds(lambda: model.explain(paths))

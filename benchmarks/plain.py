@@ -114,10 +114,17 @@ def explain(paths: list[str], classes: int) -> float:
 
 
 @torch.no_grad()
-def dinov2(count: int) -> float:
-    """timm's model as it comes, under bfloat16 autocast, in batches of 64."""
+def one_pass(paths: list[str], batch_size: int) -> float:
+    """From files to DINOv2-S's features: timm's model as it comes, in float32."""
     model = timm.create_model("vit_small_patch14_dinov2", img_size=224).to(DEVICE).eval()
-    inputs = torch.randn(count, 3, 224, 224, device=DEVICE)
-    with torch.autocast(DEVICE, torch.bfloat16):
-        model.forward_features(inputs[:8])
-        return count / seconds(lambda: [model.forward_features(batch) for batch in inputs.split(64)])
+
+    def work(paths):
+        for start in range(0, len(paths), batch_size):
+            photos = [
+                Image.open(path).convert("RGB").resize((224, 224), Image.BILINEAR)
+                for path in paths[start : start + batch_size]
+            ]
+            model.forward_features(torch.stack([TO_INPUT(photo) for photo in photos]).to(DEVICE))
+
+    work(paths[:4])
+    return len(paths) / seconds(lambda: work(paths))

@@ -1,4 +1,4 @@
-"""Time the whole pipeline on three generated data sets. Usage: scaling.py [INPUT_SIZE]"""
+"""Time the whole pipeline on four generated data sets. Usage: scaling.py [INPUT_SIZE [SET...]]"""
 
 import sys
 import tempfile
@@ -6,34 +6,46 @@ from pathlib import Path
 
 import pandas as pd
 from measuring import isolated, seconds, timed_command
+from PIL import Image
 
 import opal
+from opal.audit import write_audit
+from opal.data.groups import with_groups
 from opal.data.toy import write_toy_birds
-from opal.heads.protopool import ProtoPoolHead
 from opal.report import write_report
 
-SETS = {"small": (6, 12, 8), "200 classes": (200, 5, 3), "10 × cub30": (30, 300, 267)}  # species, train, test
+# Species, training photos, test photos.
+SETS = {
+    "small": (6, 12, 8),
+    "12-megapixel": (6, 12, 8),
+    "200-classes": (200, 5, 3),
+    "10-times-cub30": (30, 300, 267),
+}
+EXPLAINED = 120
 
 
 def from_python(folder: str, size: int) -> dict[str, float]:
-    times = {"load_data": seconds(lambda: opal.load_data(f"{folder}/data"))}
-    data = opal.load_data(f"{folder}/data")
+    data = opal.load_data(f"{folder}/data.csv")
+    times = {
+        "checking the photos": seconds(data.checked),
+        "near-duplicates": seconds(lambda: with_groups(data.checked())),
+    }
     times["fit, from cold"] = seconds(lambda: opal.fit(data, f"{folder}/run", size=size))
-    model, paths = opal.load(f"{folder}/run"), list(data.table.path[:1000])
-    times["evaluate, from cold"] = seconds(lambda: opal.evaluate(model, data))
-    times["explain one photo"] = seconds(lambda: model.explain(paths[0]))
-    times["explain up to 1,000"] = seconds(lambda: model.explain(paths))
-    times["report on up to 1,000"] = seconds(lambda: write_report(model, paths, f"{folder}/report"))
-    training, backbone = model.batches(data.split("train").checked()), model.network.backbone
-    head = ProtoPoolHead(backbone.channels, len(model.classes)).to(backbone.device).requires_grad_(False)
-    batches = ((batch.features, batch.labels.to(backbone.device)) for batch in training.passes())
-    times["ProtoPool's push"] = seconds(lambda: head.push(lambda: batches))
-    return times
+    model, paths = opal.load(f"{folder}/run"), list(data.table.path[:EXPLAINED])
+    return times | {
+        "evaluate, from cold": seconds(lambda: opal.evaluate(model, data)),
+        f"explain {EXPLAINED}": seconds(lambda: model.explain(paths)),
+        f"report on {EXPLAINED}": seconds(lambda: write_report(model, paths, f"{folder}/report")),
+        "audit": seconds(lambda: write_audit(model, folder)),
+    }
 
 
-def measure(shape: tuple[int, int, int], size: int) -> dict[str, float]:
+def measure(name: str, size: int) -> dict[str, float]:
     with tempfile.TemporaryDirectory() as folder:
-        data = write_toy_birds(Path(folder, "data"), *shape)
+        table = opal.load_data(write_toy_birds(Path(folder, "birds"), *SETS[name])).table
+        for path in table.path if name == "12-megapixel" else []:
+            Image.open(path).resize((4000, 3000)).save(path, quality=90)
+        table[["path", "label", "split"]].to_csv(data := f"{folder}/data.csv", index=False)
         times, peak = isolated("scaling", "from_python", folder, size, OPAL_CACHE=folder)
         commands = {
             "`opal train`, cached": ["train", data, "--out", f"{folder}/again", "--set", f"size={size}"],
@@ -41,18 +53,23 @@ def measure(shape: tuple[int, int, int], size: int) -> dict[str, float]:
             "`opal explain`, one photo": [
                 "explain",
                 f"{folder}/run",
-                next(data.rglob("*.jpg")),
+                table.path[0],
                 "--out",
                 f"{folder}/one",
             ],
+            "`opal audit`": ["audit", f"{folder}/run", "--out", folder],
+            "`opal export --int8`": ["export", f"{folder}/run", "--out", f"{folder}/model.onnx", "--int8"],
         }
-        for name, words in commands.items():
-            times[name], used, _ = timed_command("opal", *words, OPAL_CACHE=folder)
+        for title, words in commands.items():
+            times[title], used, _ = timed_command("opal", *words, OPAL_CACHE=folder)
             peak = max(peak, used)
-    return {"photos": shape[0] * sum(shape[1:]), **times, "peak GiB": peak}
+    return {"photos": len(table), **times, "peak GiB": peak}
 
 
 if __name__ == "__main__":
     size = int(sys.argv[1]) if sys.argv[1:] else 224
-    print(f"Seconds, with the fast recipe at {size} px")
-    print(pd.DataFrame({name: measure(shape, size) for name, shape in SETS.items()}).round(2).to_string())
+    for name in sys.argv[2:] or SETS:
+        print(
+            f"\n{name}: seconds at {size} px\n{pd.Series(measure(name, size)).round(1).to_string()}",
+            flush=True,
+        )

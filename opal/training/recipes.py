@@ -136,7 +136,7 @@ class Recipe:
         slots = {"m": self.m} if "m" in head_settings(self.head) else {}
         return HEADS[self.head](in_channels, num_classes, **slots, **self.options)
 
-# %% ../../nbs/library/32_recipes.ipynb #7a3b8272
+# %% ../../nbs/library/32_recipes.ipynb #cfa28bea
 _FROZEN: dict[str, Any] = {
     "backbone": "vit_small_patch14_dinov2.lvd142m",
     "frozen": True,
@@ -144,6 +144,7 @@ _FROZEN: dict[str, Any] = {
     "augment": "none",
 }
 _RIVAL = _FROZEN | {"epochs": 10, "epoch_steps": 22, "batch_size": 32, "learning_rate": 3e-3}
+_POOL = _RIVAL | {"logit_scale": 10.0, "learning_rate": 6e-3, "options": {"per_class": 2}}
 _AUTHORS = {"backbone": "torchvision/convnext_tiny", "m": 10, "learning_rate": 3e-3}
 _PART_START = _FROZEN | {"head": "opal-parts", "epochs": 1, "logit_scale": 100.0, "folds": 3}
 RECIPES: dict[str, dict[str, Any]] = {
@@ -152,9 +153,9 @@ RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
     "random-start": _FROZEN | {"epochs": 10, "epoch_steps": 11, "learning_rate": 3e-2, "logit_scale": 10.0},
     "linear": _FROZEN | {"head": "linear", "epochs": 20, "epoch_steps": 11, "learning_rate": 1e-1},
-    "protopnet": _RIVAL | {"head": "protopnet"},
-    "protopool": _RIVAL | {"head": "protopool", "logit_scale": 10.0},
-    "slot-free": _RIVAL | {"head": "slot-free-pool", "logit_scale": 10.0, "epochs": 14, "batch_size": 16},
+    "protopnet": _RIVAL | {"head": "protopnet", "options": {"last_rate": 1.0}},
+    "protopool": _POOL | {"head": "protopool"},
+    "slot-free": _POOL | {"head": "slot-free-pool"},
     "pipnet": _RIVAL | {"head": "pipnet", "m": 20, "learning_rate": 1e-2},
     "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3},
     "lucidppn": _RIVAL | {"head": "lucidppn", "learning_rate": 0.1, "logit_scale": 20.0},

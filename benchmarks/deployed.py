@@ -1,0 +1,25 @@
+"""An exported file at work, with no torch. Usage: deployed.py FILE PHOTO"""
+
+import sys
+import time
+
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+
+def answer(session, path: str):
+    return session.run(None, {"photo": np.asarray(Image.open(path).convert("RGB"))})
+
+
+def rate(file: str, paths: list[str]) -> float:
+    session = onnxruntime.InferenceSession(file)
+    answer(session, paths[0])
+    started = time.perf_counter()
+    for path in paths:
+        answer(session, path)
+    return len(paths) / (time.perf_counter() - started)
+
+
+if __name__ == "__main__":
+    print(answer(onnxruntime.InferenceSession(sys.argv[1]), sys.argv[2])[1])
