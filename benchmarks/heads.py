@@ -14,20 +14,8 @@ import trials
 import opal
 from opal.training.recipes import RECIPES
 
-COLUMNS = [
-    "accuracy",
-    "consistency",
-    "stability",
-    "leak",
-    "pac_noise",
-    "pac_attack",
-    "plc_attack",
-    "turned",
-    "turned_unseen",
-    "boxes",
-    "cover",
-    "seconds",
-]
+COLUMNS = ["accuracy", "consistency", "stability", "leak", "pac_noise", "pac_attack", "plc_attack"]
+COLUMNS += ["turned", "turned_unseen", "boxes", "cover", "seconds"]
 SAMPLE, ATTACKED = 26, 2
 
 
