@@ -53,13 +53,19 @@ def shortcuts(birds, pets, tiles) -> None:
         over_seeds(f"logo {place}, ignored", logo_trial(trial, trial.marked, ignore=[trial.mark]))
 
 
-def honesty(birds, pets, tiles) -> None:
+def suspects(birds, pets, tiles) -> None:
     over_seeds("wrong labels, of 12", lambda seed: trials.wrong_labels(birds, seed))
+
+
+def strangers(birds, pets, tiles) -> None:
     over_seeds("none of these, %", lambda seed: trials.strangers(birds, pets, seed))
+
+
+def rare_classes(birds, pets, tiles) -> None:
     over_seeds("recall of a rare class", lambda seed: trials.rare_class(birds, seed))
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (accuracy, shortcuts, honesty)}
+    sections = {each.__name__: each for each in (accuracy, shortcuts, suspects, strangers, rare_classes)}
     for section in sys.argv[4:] or sections:
         sections[section](*map(opal.load_data, sys.argv[1:4]))

@@ -108,7 +108,7 @@ def strangers(birds, pets, seed: int) -> dict[str, float]:
         "pets": pets.split("test"),
     }
     return {
-        name: 100 * model.predict(photos.table.path[:: 1 + len(photos) // 300]).unfamiliar.mean()
+        name: 100 * model.predict(photos.table.path[:: 1 + len(photos) // 240]).unfamiliar.mean()
         for name, photos in sets.items()
     }
 

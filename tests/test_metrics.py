@@ -114,4 +114,4 @@ def test_the_temperature_is_recovered(temperature):
 @given(st.integers(19, 300))
 def test_the_threshold_flags_at_most_one_new_photo_in_twenty(count):
     values = torch.randn(count, generator=torch.Generator().manual_seed(count))
-    assert 0.015 < (values <= fit_threshold(values)).sum() / (count + 1) <= 0.05
+    assert 0.025 < (values <= fit_threshold(values)).sum() / (count + 1) <= 0.05

@@ -20,8 +20,8 @@ from ..heads.part_start import as_cells, unit
 from .backbones import Backbone
 from .finder import inverse_covariance
 
-# %% ../../nbs/library/28_eraser.ipynb #c08727a0
-FOUND, SPREAD = 0.5, 0.3  # the score of a match, and of the cells that join one
+# %% ../../nbs/library/28_eraser.ipynb #7030b0c5
+FOUND, SPREAD = 0.4, 0.3  # the score of a match, and of the cells that join one
 
 
 def detector_for(marked: Tensor, cells: Tensor) -> Tensor:
@@ -34,7 +34,7 @@ def detector_for(marked: Tensor, cells: Tensor) -> Tensor:
 
     weights = fitted(marked)
     for _ in range(3):
-        own = marked[(marked - mean) @ weights > FOUND]
+        own = marked[(marked - mean) @ weights > 0.5]
         matches = every[every @ weights - mean @ weights > 0.4]
         weights = fitted(torch.cat([own, matches]) if len(own) else marked)
     return torch.cat([weights, -(mean @ weights)[None]])

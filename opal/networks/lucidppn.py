@@ -37,7 +37,7 @@ def lucid_losses(shape_maps: Tensor, fused: Tensor, masks: Tensor, labels: Tenso
         "fused": F.binary_cross_entropy(fused, targets),
     }
 
-# %% ../../nbs/course/20_lucidppn.ipynb #6b1432f9
+# %% ../../nbs/course/20_lucidppn.ipynb #57909964
 COLOUR_LAYERS, COLOUR_RATE = [20, 50, 150, 200, 600], 2e-3
 START_WEIGHTS = 10.0, 10.0  # of the part and of the class, in the start
 
@@ -128,6 +128,12 @@ class LucidHead(Head):
         own = (unit(parts) * weight.unflatten(0, (-1, self.m))[labels]).sum(-1) + bias.view(-1, self.m)[
             labels
         ]
+        layers = [each for each in self.colour if isinstance(each, nn.Linear)]
+        for layer in layers:  # PyTorch's default would pass next to nothing through six narrow layers
+            nn.init.kaiming_normal_(layer.weight)
+        layers[0].weight.mul_(2)
+        layers[0].bias.copy_(-0.5 * layers[0].weight.sum(1))  # as if colours were centred
+        layers[-1].weight.mul_(0.1)
         self.shape.weight.copy_(weight / parts.norm(dim=-1).mean())
         self.shape.bias.copy_(bias - own.mean(0).repeat(self.num_classes))
 

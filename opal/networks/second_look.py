@@ -44,7 +44,7 @@ def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:
     corner = (centres * sizes - side / 2).round().clamp(min=0).minimum(sizes - side)
     return torch.cat([corner, corner + side], dim=-1).long()
 
-# %% ../../nbs/course/21_second_look.ipynb #8f3f64c0
+# %% ../../nbs/course/21_second_look.ipynb #f7582834
 def cut(photo: Tensor, box: Tensor, side: int, device: torch.device) -> Tensor:
     "The pixels in `box`, enlarged to 3 × side × side."
     if torch.compiler.is_exporting():
@@ -128,8 +128,8 @@ class SecondLook(Network):
         return self.for_each_class(self.finder(raw, self.neck(raw), self.ignored_in(raw)))
 
     def describe(self, features: Any) -> Tensor:
-        "From the readings, each weighted by the trust in its slot."
-        return (unit(features) * unit(self.head.get_buffer("trust"))[:, None]).flatten(1)
+        "The mean of the readings, in which the trusted slots count for more."
+        return unit((unit(features) * self.head.get_buffer("trust").sqrt()[:, None]).sum(1))
 
     def forward(self, pixels: Pixels, maps: bool = False, features: Any = None) -> Evidence:
         looks = self.features(pixels) if features is None else features

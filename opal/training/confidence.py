@@ -43,8 +43,8 @@ def likeness(descriptions: Tensor, known: Tensor, related: Tensor | None = None)
     cosines = cosines if related is None else cosines.masked_fill(related, -1)
     return cosines.topk(min(NEAREST, len(known))).values.mean(1)
 
-# %% ../../nbs/course/09_confidence.ipynb #447489b1
-FALSE_ALARM_SHARE = 0.03
+# %% ../../nbs/course/09_confidence.ipynb #4e3912d4
+FALSE_ALARM_SHARE = 0.05
 FEWEST_FOR_THRESHOLD, FEWEST_FOR_TEMPERATURE = 19, 10
 
 
