@@ -30,9 +30,9 @@ def focal_similarity(distances: Tensor, nearest: Tensor) -> Tensor:
     "B × M × H × W distance maps and their minima → B × M."
     return similarity(nearest) - similarity(distances).mean((2, 3))
 
-# %% ../../nbs/course/17_protopool.ipynb #0fbf8eae
+# %% ../../nbs/course/17_protopool.ipynb #de46e26c
 def positive(weight: Tensor) -> Tensor:
-    return weight.relu().detach() + (weight - weight.detach())
+    return weight.relu().detach() + (weight - weight.detach())  # relu's value, with a gradient of 1
 
 
 class PoolHead(PrototypeHead):

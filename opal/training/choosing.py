@@ -86,7 +86,7 @@ def clearly_better(losses: Tensor, than: Tensor, errors: float = 1) -> bool:
     gains = than - losses
     return len(gains) > 1 and bool(gains.sum() > errors * max(0.005, float(gains.std()) * len(gains) ** 0.5))
 
-# %% ../../nbs/course/24_choosing.ipynb #b7924fd1
+# %% ../../nbs/course/24_choosing.ipynb #a78e3ddf
 def choose_slots(
     trial: Trial, cosines: Tensor, parts: int, m: int, is_read: Callable[[int, list[int]], bool]
 ) -> list[int]:
@@ -102,7 +102,8 @@ def choose_slots(
             (losses[each] for each in free), key=lambda each: float(each.sum()), default=torch.zeros(0)
         )
         part = [each for each in free if not clearly_better(best, losses[each])][:1]
-        usual, *other = spot + part if chosen and chosen[0] >= parts else part + spot
+        began_with_spot = bool(chosen) and chosen[0] >= parts  # spots are numbered after the parts
+        usual, *other = (spot + part) if began_with_spot else (part + spot)
         chosen.append(
             other[0] if other and clearly_better(losses[other[0]], losses[usual], errors=2) else usual
         )

@@ -52,7 +52,7 @@ def fit_threshold(familiarities: Tensor) -> float:
     rank = max(1, int(FALSE_ALARM_SHARE * (len(familiarities) + 1)))
     return float(familiarities.kthvalue(rank).values)
 
-# %% ../../nbs/course/09_confidence.ipynb #30702224
+# %% ../../nbs/course/09_confidence.ipynb #b2eab17a
 @dataclass(frozen=True)
 class Calibration:
     temperature: float | None = None
@@ -71,12 +71,12 @@ class Calibration:
 
     def gaps(self) -> list[str]:
         "What a user must know about the numbers that were not set."
-        too_few = "Too few photos could be held out to"
-        return [f"{too_few} calibrate the confidence, so it is not a probability."] * (
-            self.temperature is None
-        ) + [f'{too_few} set a threshold for "none of these", so no photo is flagged.'] * (
-            self.threshold is None
-        )
+        too_few, gaps = "Too few photos could be held out to", []
+        if self.temperature is None:
+            gaps.append(f"{too_few} calibrate the confidence, so it is not a probability.")
+        if self.threshold is None:
+            gaps.append(f'{too_few} set a threshold for "none of these", so no photo is flagged.')
+        return gaps
 
     def probabilities(self, logits: Tensor) -> Tensor:
         return (logits.double() / (self.temperature or 1)).softmax(-1)
