@@ -7,7 +7,7 @@ __all__ = ['MOST_PAIRS', 'MOST_SUSPECTS', 'write_audit']
 
 # %% ../nbs/library/68_audit.ipynb #75f0194e
 import hashlib
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 from .inference.predictor import Predictor
@@ -17,7 +17,7 @@ from .storage.outputs import set_aside
 from .support.files import write_file
 from .training.suspects import suspects_in
 
-# %% ../nbs/library/68_audit.ipynb #72ca665d
+# %% ../nbs/library/68_audit.ipynb #8ccd960f
 MOST_PAIRS, MOST_SUSPECTS = 30, 300
 
 
@@ -51,7 +51,9 @@ def write_audit(model: Predictor, out: str | Path) -> Path:
         guide=guide,
         names=guide.order,
         pairs=guide.pairs(guide.order, MOST_PAIRS),
-        suspects=[row | {"name": PurePosixPath(row["file"]).name} for row in suspects.to_dict("records")],
+        suspects=[
+            row | {"name": "/".join(row["file"].split("/")[-2:])} for row in suspects.to_dict("records")
+        ],
         pictures=guide.examples.suspect_files(),
         scores=_class_scores(model) if "suggested" in model.photos else None,
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Job', 'write_report']
 
-# %% ../nbs/library/67_report.ipynb #271b42f5
+# %% ../nbs/library/67_report.ipynb #b0b5050c
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ import pandas as pd
 
 from .classifier import Classifier
 from .data.checking import refuse_unreadable
-from .data.inputs import Inputs, listed_photos
+from .data.inputs import Inputs, listed_photos, short_names
 from .data.photos import Photo, in_threads, open_photo
 from .explaining import drawing
 from .explaining.explanation import Explanation
@@ -25,7 +25,7 @@ from .storage.outputs import report_folder
 from .support.files import fingerprint, write_csv, write_file
 from .support.messages import OpalError, progress
 
-# %% ../nbs/library/67_report.ipynb #60d116dd
+# %% ../nbs/library/67_report.ipynb #1ecc9d50
 Job = tuple[Path, Any, str]  # a photo, its box, and a name that does not reveal where it is kept
 
 
@@ -35,7 +35,9 @@ def _jobs(sources: Inputs, crop: bool) -> list[Job]:
         raise OpalError("A report needs one or more photo files.")
     jobs = [
         (Path(source).expanduser(), box, name)
-        for source, box, name in zip(listed.source, listed.box, listed["name"])
+        for source, box, name in zip(
+            listed.source, listed.box, short_names([Path(each).expanduser() for each in listed.source])
+        )
     ]
     if not any(os.path.lexists(path) for path, _, _ in jobs):
         raise OpalError(f"{jobs[0][0]} does not exist.")

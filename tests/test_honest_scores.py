@@ -78,6 +78,8 @@ def test_a_group_is_in_one_split_and_one_fold(rows, folds):
     table = table.assign(group=table.specimen, hash=table.index.astype(str), split="")
     planned = plan_splits(ImageSet(table), folds).table
     assert planned.groupby("specimen")[["split", "fold"]].nunique().max().max() == 1
+    crossed = plan_splits(ImageSet(table.assign(given_fold=table.index % 5)), folds).table
+    assert crossed.groupby("specimen").split.nunique().max() == 1
 
 
 def test_the_users_folds_are_the_folds(toy):

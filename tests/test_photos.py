@@ -182,6 +182,8 @@ def test_white_is_zero(bird, tmp_path):
         (lambda path: write_tiff(path, np.full((4, 4), -5, "<i2"), {339: 2}), "negative values"),
         (lambda path: Image.fromarray(np.float32([[np.nan, 200]])).save(path), "NaN"),
         (lambda path: write_tiff(path, np.ones((4, 4, 3), "<u2"), {277: 3}), "bands"),
+        (lambda path: write_tiff(path, np.ones((4, 4, 3), "<u2"), {262: 2, 277: 3, 284: 2}), "planes"),
+        (lambda path: path.write_bytes(b"P6 1 1 65535\n" + b"\x0f\xff" * 3), "part of its 16 bits"),
         (lambda path: path.write_bytes(bytes(128) + b"DICM"), "DICOM.*PNG"),
     ],
 )

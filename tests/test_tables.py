@@ -91,3 +91,10 @@ def test_predict_and_explain_take_what_fit_takes(toy, small, tmp_path):
         list(expected.confidence), abs=1e-4
     )
     assert len(model.predict("toy")) == 120
+
+
+def test_a_fold_column_of_split_names_and_blanks_from_r():
+    table = opal.load_data(
+        pd.DataFrame({"path": ["a", "b"], "label": "jay", "fold": ["Train", "test"], "group": "NA"})
+    ).table
+    assert list(table.split) == ["train", "test"] and table.group.isna().all()

@@ -28,7 +28,7 @@ def spelling(label: str) -> str:
     "What two names of one class share, whatever their case or spacing. Short ones, such as `a` and `A`, stay apart."
     return label if len(label) < 3 else " ".join(label.casefold().replace("_", " ").split())
 
-# %% ../../nbs/library/12_image_sets.ipynb #569c92a3
+# %% ../../nbs/library/12_image_sets.ipynb #369dcf38
 @dataclass(frozen=True, eq=False)
 class ImageSet:
     "Labelled photos, with the names of the parts that their keypoints mark."
@@ -83,8 +83,8 @@ class ImageSet:
         return int(self.table.white.max()) or None if "white" in self.table and len(self) else None
 
     def with_white(self, white: int | None) -> Self:
-        "Checked photos, whose deep ones are to be scaled by a model's `white`, if it has one."
-        return replace(self, table=self.table.assign(white=(self.table.white > 0) * white)) if white else self
+        "Checked photos, whose deep ones are to be scaled by a model's `white` or, if it has none, each by its own."
+        return replace(self, table=self.table.assign(white=(self.table.white > 0) * (white or 0)))
 
     def boxes(self, crop: bool) -> list[Box | None]:
         "What to crop each photo to: its box, or nothing."

@@ -86,7 +86,7 @@ class Photo:
         facts = self.size if self.white in (None, pixels.FULL_WHITE) else (self.size, self.white)
         return hashlib.sha256(repr(facts).encode() + self.image.tobytes()).hexdigest()[:32]
 
-# %% ../../nbs/library/08_photos.ipynb #53501add
+# %% ../../nbs/library/08_photos.ipynb #477c708a
 _TURNS = {  # by EXIF orientation
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -122,10 +122,11 @@ def _eight_bits(
     values = (
         np.asarray(turned) if low is None else 256 * np.asarray(turned, np.uint16) + np.asarray(upright(low))
     )
+    values = values if low is None else values[..., :3]
     white = white or pixels.white_of(values)
     eight = turned if low is not None and white == pixels.FULL_WHITE else pixels.to_eight_bits(values, white)
     zero_is_white = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
-    return (ImageOps.invert(eight) if zero_is_white else eight).convert("RGB"), white
+    return pixels.as_rgb(ImageOps.invert(eight) if zero_is_white else eight), white
 
 
 def _decode(
@@ -133,6 +134,7 @@ def _decode(
 ) -> Photo:
     if image.width * image.height >= MAX_PIXELS:
         raise Image.DecompressionBombError
+    pixels.refuse_if_misread(image)
     is_file = isinstance(source, Path | io.BytesIO)
     low = (
         pixels.low_bytes(source)

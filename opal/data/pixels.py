@@ -4,7 +4,8 @@
 
 # %% auto #0
 __all__ = ['MAX_PIXELS', 'FORMATS', 'FULL_WHITE', 'WHITES', 'pillow_limit_lifted', 'is_past_pillow_limit', 'UnreadKind',
-           'open_header', 'has_deep_colour', 'low_bytes', 'is_deep_grey', 'white_of', 'to_eight_bits', 'as_rgb']
+           'open_header', 'has_deep_colour', 'refuse_if_misread', 'low_bytes', 'is_deep_grey', 'white_of',
+           'to_eight_bits', 'as_rgb']
 
 # %% ../../nbs/library/07_pixels.ipynb #8d496d2d
 import io
@@ -85,10 +86,14 @@ def open_header(source: Path | io.BytesIO) -> Image.Image:
             ) from None
         raise
 
-# %% ../../nbs/library/07_pixels.ipynb #24206cc8
+# %% ../../nbs/library/07_pixels.ipynb #7faab365
 FULL_WHITE = 65535
-WHITES = [1, *(2**bits - 1 for bits in range(8, 17))]
-_SWAPPED = {"RGB;16B": "RGB;16L", "RGB;16L": "RGB;16B", "RGB;16N": "RGB;16B"}
+WHITES = [2**bits - 1 for bits in range(8, 17)]
+_SWAPPED = {
+    f"{bands};16{order}": f"{bands};16{other}"
+    for bands in ("RGB", "RGBA")
+    for order, other in [("B", "L"), ("L", "B"), ("N", "B")]
+}
 
 
 def _raw_mode(tile: Any) -> str:
@@ -98,6 +103,21 @@ def _raw_mode(tile: Any) -> str:
 def has_deep_colour(image: Image.Image) -> bool:
     "Ask before the image is loaded."
     return any(_raw_mode(tile) in _SWAPPED for tile in getattr(image, "tile", []))
+
+
+def refuse_if_misread(image: Image.Image) -> None:
+    "Pillow garbles some deep layouts, and keeps only the high byte of others. Ask before the image is loaded."
+    tags, tiles = getattr(image, "tag_v2", {}), getattr(image, "tile", [])
+    if tags.get(284) == 2 and image.mode.startswith("RGB") and max(tags.get(258, [8])) > 8:
+        raise ValueError("it is a 16-bit TIFF with its colours in separate planes. Save it interleaved")
+    is_deep = any(
+        _raw_mode(tile) == "LA;16B" or tile.codec_name == "ppm" and tile.args[-1] == FULL_WHITE
+        for tile in tiles
+    )
+    if is_deep and image.mode.startswith("RGB") and np.asarray(image)[..., :3].max() <= 64:
+        raise ValueError(
+            "it fills only part of its 16 bits, in a layout that we cannot scale. Save it as a grey or RGB PNG"
+        )
 
 
 def low_bytes(source: Path | io.BytesIO) -> Image.Image:
@@ -124,8 +144,11 @@ def white_of(values: NDArray[Any]) -> int:
         )
     if values.max() > FULL_WHITE:
         raise ValueError(f"its values pass {FULL_WHITE}. Scale it to 16 bits")
-    peak = np.quantile(values.ravel()[:: 1 + values.size // 100_000], 0.999)
-    return next(white for white in WHITES[values.dtype.kind != "f" :] if white >= peak)
+    sample = values.ravel()[:: 1 + values.size // 100_000]
+    if np.mean(sample == FULL_WHITE) < 0.05:  # hot pixels, or a scale bar
+        sample = sample[sample < FULL_WHITE]
+    peak = np.quantile(sample, 0.999)
+    return 1 if values.dtype.kind == "f" and peak < 2 else next(white for white in WHITES if white >= peak)
 
 
 def to_eight_bits(values: NDArray[Any], white: int) -> Image.Image:

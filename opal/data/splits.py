@@ -62,13 +62,19 @@ def deal_folds(training: pd.DataFrame, folds: int) -> pd.Series:
         )  # classes start at different folds
     return fold.mask(_needed_for_training(training, fold), -1)
 
-# %% ../../nbs/library/15_splits.ipynb #6cec0db4
+# %% ../../nbs/library/15_splits.ipynb #8591849e
 def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
     "Complete the splits of checked `photos`, and add the columns `group`, `block` and `fold` (−1: in no fold)."
     table = with_groups(photos).table.sort_values(["label", "hash", "split"], ignore_index=True)
     table = table.assign(block=table.group, fold=-1)
     if "given_fold" in table:
-        table["block"] = table.given_fold.map("fold {}".format).where(table.given_fold.notna(), table.group)
+        table["given_fold"] = table.given_fold.fillna(table.groupby("group").given_fold.transform("first"))
+        if (
+            table.groupby("group").given_fold.nunique().max() == 1
+        ):  # otherwise our splits would cut through a group
+            table["block"] = table.given_fold.map("fold {}".format).where(
+                table.given_fold.notna(), table.group
+            )
     if (table.split == "").all():
         table = hold_out(table.assign(split="train"), "test", fewest=3)
     training = table[table.split == "train"]

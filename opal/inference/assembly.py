@@ -43,7 +43,7 @@ from ..training.second_look import SecondLookFit
 from ..training.serving import Serving
 from ..training.suspects import second_opinions, suspects_in
 
-# %% ../../nbs/library/53_assembly.ipynb #7a755e66
+# %% ../../nbs/library/53_assembly.ipynb #80b415e5
 def prepare(data: Data, recipe: Recipe) -> ImageSet:
     "The checked photos, with their splits and folds."
     photos = load_data(data)
@@ -52,6 +52,12 @@ def prepare(data: Data, recipe: Recipe) -> ImageSet:
     photos = plan_splits(photos.checked(), recipe.folds)
     photos.labels(photos.split("train").classes)
     photos.regions(recipe.crop)
+    whites = photos.table.white[photos.table.white > 0]
+    if len(whites) and whites.median() < whites.max() / 17:
+        raise OpalError(
+            f"Most of the deep photos stay under {whites.median():.0f}, and would turn black on one scale with those that reach "
+            f"{whites.max()}. Bring these to the same range: {listing(photos.table.path[photos.table.white == whites.max()])}."
+        )
     return photos.with_white(photos.where(photos.table.split != "test").white)
 
 

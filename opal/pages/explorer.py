@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['LOW_CONFIDENCE', 'TRUE_CLASS', 'COLUMNS', 'photo_lists', 'Explorer']
 
-# %% ../../nbs/library/61_explorer.ipynb #586c714d
+# %% ../../nbs/library/61_explorer.ipynb #1b119fbd
 import html
 import io
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,7 @@ from ..training.loop import logits_of
 from ..training.marks import open_marks
 from ..training.suspects import suspects_in
 
-# %% ../../nbs/library/61_explorer.ipynb #fc4420cc
+# %% ../../nbs/library/61_explorer.ipynb #b4d501a6
 LOW_CONFIDENCE, TRUE_CLASS = 0.7, ()
 COLUMNS = ["path", "label", "box", "predicted", "confidence"]
 
@@ -49,6 +50,10 @@ def _predictions(model: Predictor, photos: ImageSet) -> tuple[str, pd.DataFrame]
     if not set(photos.table.hash) <= model.seen:
         title, photos = "Test photos", photos_to_score(model, photos)
     photos = photos.where(photos.table.sort_values("path").index)
+    photos = replace(
+        photos,
+        table=photos.table.assign(label=[model.classes[each] for each in photos.labels(model.classes)]),
+    )
     logits = logits_of(model.network, model.batches(photos), list(range(len(photos))))
     confidence, predicted = model.calibration.probabilities(logits).max(1)
     return title, _listed(
@@ -78,7 +83,7 @@ def photo_lists(model: Predictor, photos: ImageSet | None) -> dict[str, pd.DataF
         "Suspect labels": _suspects(model, photos),
     }
 
-# %% ../../nbs/library/61_explorer.ipynb #93d82fff
+# %% ../../nbs/library/61_explorer.ipynb #c0c46e6a
 class Explorer(Drawn):
     def __init__(self, model: Predictor, data: Data | None = None) -> None:
         model.require_examples()
@@ -204,7 +209,7 @@ class Explorer(Drawn):
         if chosen in [number for _, number in self.photo.options]:
             self.photo.value = chosen
         self.status.value += html.escape(
-            f". Refitted: keep it with explorer.model.save(FOLDER). {self.model.summary[0]}"
+            f". Refitted, with slots chosen afresh: keep it with explorer.model.save(FOLDER). {self.model.summary[0]}"
         )
 
     def _draw(self) -> None:
