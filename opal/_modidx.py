@@ -147,6 +147,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'opal/data/near_duplicates.py'),
                                            'opal.data.near_duplicates._bar': ( 'library/near_duplicates.html#_bar',
                                                                                'opal/data/near_duplicates.py'),
+                                           'opal.data.near_duplicates._blurred': ( 'library/near_duplicates.html#_blurred',
+                                                                                   'opal/data/near_duplicates.py'),
                                            'opal.data.near_duplicates._detail': ( 'library/near_duplicates.html#_detail',
                                                                                   'opal/data/near_duplicates.py'),
                                            'opal.data.near_duplicates._leaves': ( 'library/near_duplicates.html#_leaves',

@@ -110,7 +110,7 @@ def test_an_unsplit_folder_is_scored_on_what_the_run_has_not_seen(class_folders,
 @pytest.mark.parametrize("counts", [{"jay": 20, "owl": 3, "rarity": 1}, {"jay": 1, "rarity": 1}])
 def test_unequal_classes_and_a_class_with_one_photo(class_folders, small, recipe, counts):
     folder = class_folders(counts)
-    model = opal.fit(folder, recipe=recipe, epochs=1, **small)
+    model = opal.fit(folder, recipe=recipe, epochs=1, epoch_steps=0, **small)
     assert any("not validated" in line and "rarity" in line for line in model.summary)
     why = model.explain(next(folder.glob("rarity/*")))
     assert why.probabilities.sum() == pytest.approx(1) and why.of("rarity").picture().width > 500

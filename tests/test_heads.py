@@ -107,7 +107,16 @@ def test_focal_similarity_sends_gradient_to_every_location():
 @pytest.mark.parametrize("recipe", RIVALS)
 def test_a_saved_rival_has_training_patches_for_prototypes(recipe, frozen, toy, small, tmp_path):
     opal.fit(
-        toy, tmp_path, recipe, frozen=frozen, epochs=2, last_epochs=1, mixup=0.5, precision="float32", **small
+        toy,
+        tmp_path,
+        recipe,
+        frozen=frozen,
+        epochs=2,
+        epoch_steps=0,
+        last_epochs=1,
+        mixup=0.5,
+        precision="float32",
+        **small,
     )
     model = opal.load(tmp_path)
     photos = toy.checked()

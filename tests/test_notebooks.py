@@ -117,7 +117,9 @@ def test_a_wheel_works_outside_the_checkout(tmp_path, toy):
     subprocess.run([*install, *source.glob("dist/*.whl")], check=True, capture_output=True)
     place = {"cwd": tmp_path, "env": os.environ | {"PYTHONPATH": str(tmp_path / "site")}, "check": True}
     subprocess.run([sys.executable, "-c", "import opal; assert '/site/' in opal.__file__"], **place)
-    subprocess.run([tmp_path / "site/bin/opal", "train", "toy", "--out", "run"], **place)
+    subprocess.run(
+        [tmp_path / "site/bin/opal", "train", "toy", "--out", "run", "--recipe", "part-start"], **place
+    )
     subprocess.run([tmp_path / "site/bin/opal", "explain", "run", toy.table.path[0], "--out", "why"], **place)
     assert len(list(tmp_path.glob("why/pictures/*.jpg"))) == 1
 

@@ -53,7 +53,7 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, small):
     [("protopool", {"last_epochs": 2}), ("protopnet", {"last_epochs": 2}), ("part-start", {})],
 )
 def test_stopping_after_every_epoch_changes_nothing(recipe, options, tmp_path, small, monkeypatch):
-    settings = {"recipe": recipe, "epochs": 2, **options, **small}
+    settings = {"recipe": recipe, "epochs": 2, "epoch_steps": 0, **options, **small}
     unbroken, save, stops = opal.fit("toy", tmp_path / "unbroken", **settings), checkpoints.Checkpoint.save, 0
 
     def save_and_stop(*arguments):

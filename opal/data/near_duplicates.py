@@ -12,12 +12,19 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-# %% ../../nbs/library/11_near_duplicates.ipynb #4d009b24
+# %% ../../nbs/library/11_near_duplicates.ipynb #4cb0304e
 NEIGHBOURS, TREES, LEAF = 6, 4, 2048
 
 
+def _blurred(images: Tensor, width: int) -> Tensor:
+    "The mean over a square window, as two small matrix products."
+    places = torch.arange(images.shape[-1])
+    window = F.normalize(((places - places[:, None]).abs() <= width // 2).float(), p=1)
+    return window @ images @ window.T
+
+
 def _without_shading(images: Tensor, width: int) -> Tensor:
-    return images - F.avg_pool2d(images, width, 1, width // 2, count_include_pad=False)
+    return images - _blurred(images, width)
 
 
 def _unit(images: Tensor) -> Tensor:
@@ -50,7 +57,7 @@ def likely_pairs(thumbnails: Tensor) -> Tensor:
     distinct: Tensor = torch.cat(pairs).sort(1).values.unique(dim=0)
     return distinct
 
-# %% ../../nbs/library/11_near_duplicates.ipynb #fa7c8ff0
+# %% ../../nbs/library/11_near_duplicates.ipynb #20bc601b
 LARGEST_SHIFT = 0.3
 
 
@@ -77,7 +84,7 @@ def _aligning_warp(first: Tensor, second: Tensor) -> Tensor:
 
 def _detail(images: Tensor, warp: Tensor) -> Tensor:
     detail = _warped(_without_shading(images, 5), warp)
-    contrast = F.avg_pool2d(detail.square().mean(1, keepdim=True), 5, 1, 2, count_include_pad=False).sqrt()
+    contrast = _blurred(detail.square().mean(1, keepdim=True), 5).sqrt()
     return _unit(detail / (contrast + 0.1 * contrast.mean((1, 2, 3), keepdim=True) + 1e-3))
 
 
