@@ -41,9 +41,8 @@ if __name__ == "__main__":
     rows = pd.DataFrame([json.loads(path.read_text()) for path in out.glob("*.json")]).reindex(
         columns=["recipe", *COLUMNS]
     )
-    table = (
-        rows.groupby("recipe")
-        .mean()
-        .assign(leak=rows.groupby("recipe").leak.max(), accuracy_sd=rows.groupby("recipe").accuracy.std())
+    groups = rows.groupby("recipe")
+    table = groups.mean().assign(
+        leak=groups.leak.max(), seconds=groups.seconds.min(), accuracy_sd=groups.accuracy.std()
     )
     print(table.round(3).to_string())

@@ -7,7 +7,6 @@ Apple's MPS would: mixing devices, `.numpy()`, float64, and adaptive pooling to 
 import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
-from torch.utils._pytree import tree_leaves
 
 DEVICE = torch.device("cpu", 1)
 MAY_MIX = {
@@ -20,6 +19,10 @@ MAY_MIX = {
     "backward",
     "_parse_to",
 }
+
+
+def leaves(value):
+    return [leaf for each in value for leaf in leaves(each)] if isinstance(value, tuple | list) else [value]
 
 
 def is_there(tensor):
@@ -46,7 +49,7 @@ def check(name, arguments, tensors):
     if (
         there
         and name == "adaptive_avg_pool2d"
-        and any(size % part for size, part in zip(there[0].shape[-2:], tree_leaves(arguments[1])))
+        and any(size % part for size, part in zip(there[0].shape[-2:], leaves(arguments[1])))
     ):
         raise RuntimeError("adaptive pooling to a size that does not divide")
     if name in ("__getitem__", "__setitem__") and is_there(arguments[0]):  # indices may stay on the CPU
@@ -64,7 +67,7 @@ class OtherDevice(TorchFunctionMode):
         name, options = getattr(function, "__name__", ""), options or {}
         tensors = [
             each
-            for each in tree_leaves((arguments, options))
+            for each in leaves((arguments, tuple(options.values())))
             if isinstance(each, Tensor) and not each.is_meta
         ]
         if name == "__get__" and function.__self__.__name__ == "device" and tensors and is_there(tensors[0]):
@@ -83,7 +86,7 @@ class OtherDevice(TorchFunctionMode):
         result = function(*arguments, **options)
         if target is not None and isinstance(result, Tensor) and tensors and is_there(result) != goes_there:
             result = result.clone()
-        for each in tree_leaves(result) if goes_there else []:
+        for each in leaves(result) if goes_there else []:
             if isinstance(each, Tensor):
                 if each.dtype == torch.float64:
                     raise TypeError(f"{name} made float64 on the device")

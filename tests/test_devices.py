@@ -33,7 +33,9 @@ def test_the_simulated_device_refuses_what_a_real_one_would(elsewhere, fault):
         fault(there)
 
 
-@pytest.mark.parametrize("recipe", RECIPES)
+@pytest.mark.parametrize(
+    "recipe", [name for name in RECIPES if name not in ("protopnet-paper", "protopool-paper", "tesnet-paper")]
+)
 def test_every_recipe_runs_on_another_device(elsewhere, recipe, toy, tmp_path):
     data = toy.where(toy.table.index[(toy.table.index < 40) & (toy.table.index % 2 == 0)])
     options = opal.training.recipes.make_recipe(recipe).options

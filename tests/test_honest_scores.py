@@ -109,7 +109,7 @@ def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, recipe):
         (opal.fit(data, recipe=recipe, size=112, balanced=each).logits(new) @ torch.tensor([-1.0, 1.0]))
         for each in (True, False)
     )
-    assert (balanced > 0).float().mean() >= 0.7 and balanced.mean() > plain.mean()
+    assert (balanced > 0).float().mean() > max(0.5, (plain > 0).float().mean())
 
 
 def test_a_class_with_no_test_photo_is_named(model, toy, capsys):

@@ -10,7 +10,7 @@ import nbformat
 import pandas as pd
 import papermill
 import pytest
-import torch
+from forked_notebooks import first_error
 
 import opal
 from opal.sweeps import Sweep
@@ -26,16 +26,8 @@ def execute(path, folder, **parameters):
 
 
 @pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: str(path.relative_to(ROOT / "nbs")))
-def test_notebook_runs(path, tmp_path, monkeypatch):
-    if (
-        not torch.accelerator.is_available()
-    ):  # then on a simulated device, which refuses more than the CPU does
-        (startup := tmp_path / "ipython/profile_default/startup").mkdir(parents=True)
-        source = (ROOT / "tests/other_device.py").read_text() + "\nOtherDevice().__enter__()"
-        (startup / "device.py").write_text(f"exec({source!r}, {{}})")
-        monkeypatch.setenv("IPYTHONDIR", str(tmp_path / "ipython"))
-        monkeypatch.setenv("OPAL_DEVICE", "cpu:1")
-    execute(path, tmp_path)
+def test_notebook_runs(path, tmp_path):
+    assert first_error(path, tmp_path) is None
     assert path.parent.name != "reproduce" or list(tmp_path.glob("runs/reproduce/*-smoke.csv"))
 
 

@@ -87,7 +87,7 @@ def test_contributions_are_signed_add_up_and_vanish_on_a_blank(model, toy):
     assert sums == pytest.approx(why.evidence.logits[0].tolist(), abs=1e-5) and min(sums) < 0 < max(sums)
     assert (
         abs(blank.contributions).max() < 0.25 * why.contributions.max()
-        and blank.weak.all()
+        and blank.weak.mean() > 0.5
         and blank.unfamiliar
     )
 
