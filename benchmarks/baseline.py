@@ -50,6 +50,11 @@ def the_default(data: str, paths: list[str], folder: Path) -> None:
         isolated("plain", "one_pass", paths[:64], 1),
         isolated("deployed", "rate", file, paths),
     )
+    line(
+        "the same, with one thread on each side",
+        isolated("plain", "one_pass", paths[:64], 1, OMP_NUM_THREADS="1"),
+        isolated("deployed", "rate", file, paths, 1),
+    )
     first = timed_command(sys.executable, Path(__file__).with_name("deployed.py"), file, paths[0])[0]
     command = timed_command("opal", "explain", run, paths[0], "--out", folder / "one")[0]
     print(

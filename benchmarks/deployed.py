@@ -12,8 +12,10 @@ def answer(session, path: str):
     return session.run(None, {"photo": np.asarray(Image.open(path).convert("RGB"))})
 
 
-def rate(file: str, paths: list[str]) -> float:
-    session = onnxruntime.InferenceSession(file)
+def rate(file: str, paths: list[str], threads: int = 0) -> float:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads  # 0 is one for each core
+    session = onnxruntime.InferenceSession(file, options)
     answer(session, paths[0])
     started = time.perf_counter()
     for path in paths:

@@ -101,7 +101,11 @@ def plan_passes(objective: Objective, photos: int) -> list[tuple[list[int], floa
     couples_photos = any(
         isinstance(layer, nn.BatchNorm2d) and layer.training for layer in objective.modules()
     )
-    size = photos if couples_photos or team().device.type != "cpu" else photos_per_pass(team().device)
+    size = photos_per_pass(team().device)
+    if couples_photos or team().device.type != "cpu":
+        size = photos
+    elif objective.stage.backbone_rate:  # every layer's output is kept for the gradient
+        size //= 2
     passes = [mine[start : start + size] for start in range(0, len(mine), size)]
     return [(rows, team().size * len(rows) / photos) for rows in passes]
 
