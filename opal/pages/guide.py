@@ -107,10 +107,11 @@ class Guide(Drawn):
         return f"Guide({len(self.classes)} classes)"
 
     def picture(self) -> Image.Image:
-        entries = [_entry(name, self.rows(name)) for name in self.shown]
+        entries = [_entry([name], self.rows(name)) for name in self.shown]
         for first, second, _ in self.pairs(self.shown, 3):
             sides = [
-                _entry(f"{a}, not {b}", self.rows(a, b)[:2]) for a, b in [(first, second), (second, first)]
+                _entry([a, f"and not {b}"], self.rows(a, b)[:2])
+                for a, b in [(first, second), (second, first)]
             ]
             entries.append(column(sides))
         return drawing.grid(entries, columns=3)
@@ -121,8 +122,8 @@ class Guide(Drawn):
         return f'<style>{style}</style><div class="opal" style="background: white">{page}</div>'
 
 
-def _entry(title: str, rows: list[Row]) -> Image.Image:
-    lines = [caption(title, 12, 90 + PATCHES_IN_A_ROW * (PATCH_SIDE + 2) + 12)]
+def _entry(titles: list[str], rows: list[Row]) -> Image.Image:
+    lines = [caption(title, 12, 90 + PATCHES_IN_A_ROW * (PATCH_SIDE + 2) + 12) for title in titles]
     for each in rows:
         legend = Image.new("RGB", (90, PATCH_SIDE), "white")
         drawing.write(legend, (0, 4), each.title, 12)
