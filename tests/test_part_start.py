@@ -115,6 +115,13 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypa
     assert opal.clear_cache() > 0 and computed() == 10
 
 
+def test_a_denser_map_is_not_served_from_a_coarser_one(toy):
+    settings = {"recipe": "random-start", "backbone": "convnext_atto.d2_in1k", "size": 64, "epochs": 1}
+    for dense, side in [(0, 2), (1, 3)]:
+        model = opal.fit(toy.where(range(0, 40, 2)), dense=dense, **settings)
+        assert model.batches(toy.where([0]).checked())[[0]].features.shape[2:] == (side, side)
+
+
 def test_the_cache_key_follows_the_weights():
     backbone = Backbone("test_vit", 32, pretrained=False).requires_grad_(False)
     before = backbone_fingerprint(backbone)

@@ -16,7 +16,7 @@ TINY = {"backbone": "test_efficientnet_gn", "pretrained": False, "size": 96, "pr
 
 @pytest.fixture
 def released(tmp_path):
-    shutil.unpack_archive(Path(__file__).with_name("released_runs.tar.xz"), tmp_path, filter="data")
+    shutil.unpack_archive(Path(__file__).with_name("released_runs.tar.xz"), tmp_path)
     return tmp_path / "released"
 
 

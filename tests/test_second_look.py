@@ -111,7 +111,7 @@ def test_a_training_photo_is_its_own_closest_look_alike(model, toy):
 
 def test_marks_are_found_by_spots_and_pointed_at(tmp_path):
     random, rows = np.random.default_rng(0), []
-    for number, kind in enumerate(["scratch", "stain", None] * 20):
+    for number, kind in enumerate(["scratch", "stain", None] * 26):
         files = tmp_path / f"{number}.png", tmp_path / f"{number}-mask.png"
         for image, file in zip(
             with_blemish(draw_bird(species_traits(1).iloc[0], random)[0], kind, random), files

@@ -11,7 +11,7 @@ TINY = {"backbone": "test_vit", "pretrained": False, "size": 32, "precision": "f
 
 
 @pytest.mark.parametrize(
-    ("mark", "sizes"), [(lambda loss: loss, [40, 20]), (per_photo, [13, 13, 13, 1, 13, 7])]
+    ("mark", "sizes"), [(lambda loss: loss, [40, 20]), (per_photo, [6, 6, 6, 6, 6, 6, 4, 6, 6, 6, 2])]
 )
 def test_a_loss_sees_the_whole_batch_unless_it_says_otherwise(mark, sizes):
     seen = []

@@ -34,7 +34,13 @@ def weights_fingerprint(module: nn.Module) -> str:
 
 
 def backbone_fingerprint(backbone: Backbone) -> str:
-    computation = backbone.name, backbone.size, str(fastest_dtype(backbone)), backbone.device.type
+    computation = (
+        backbone.name,
+        backbone.size,
+        backbone.grid,
+        str(fastest_dtype(backbone)),
+        backbone.device.type,
+    )
     return fingerprint(PREPROCESSING_VERSION, weights_fingerprint(backbone), computation)
 
 
