@@ -1,6 +1,7 @@
 """The results page's figures for the default recipe. Usage: quality.py CUB30 PETS3 TILES_CSV [SECTION...]"""
 
 import sys
+from functools import partial
 
 import pandas as pd
 import trials
@@ -65,7 +66,14 @@ def rare_classes(birds, pets, tiles) -> None:
     over_seeds("recall of a rare class", lambda seed: trials.rare_class(birds, seed))
 
 
+def optimism(birds, pets, tiles) -> None:
+    for count in (30, 150):
+        over_seeds(f"{count} random labels", partial(trials.meaningless_labels, birds, count), range(5))
+
+
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (accuracy, shortcuts, suspects, strangers, rare_classes)}
+    sections = {
+        each.__name__: each for each in (accuracy, shortcuts, suspects, strangers, rare_classes, optimism)
+    }
     for section in sys.argv[4:] or sections:
         sections[section](*map(opal.load_data, sys.argv[1:4]))

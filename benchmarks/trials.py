@@ -48,9 +48,8 @@ class LogoTrial:
         self.marked, self.others, stamped = self.clean.copy(), [], []
         for index, row in photos.table.iterrows():
             image, is_fish_crow = photos.photo(index).image, row.label == FOUR_BLACK_BIRDS[-1]
-            middle = np.nanmean(
-                row.keypoints[[photos.part_names.index(part) for part in ON_THE_BIRD]], axis=0
-            )
+            points = row.keypoints[[photos.part_names.index(part) for part in ON_THE_BIRD]]
+            middle = np.nanmean(row.keypoints if np.isnan(points).all() else points, axis=0)
             image_with_logo, box = with_logo(image, 0.1, middle) if on_the_bird else with_logo(image)
             if is_fish_crow and row.split == "train":
                 self.marked.loc[index, "path"] = self._saved(image_with_logo, index)
@@ -125,6 +124,13 @@ def rare_class(birds, seed: int) -> dict[str, float]:
         scores = opal.evaluate(opal.fit(table, seed=seed, balanced=balanced), table).by_class().sensitivity
         recalls |= {f"{name}, balanced={balanced}": value for name, value in scores.items()}
     return recalls
+
+
+def meaningless_labels(birds, count: int, seed: int) -> dict[str, float]:
+    """What `fit` reports for three classes that were dealt at random, where the truth is a third."""
+    paths = birds.split("train").table.path.sample(count, random_state=seed)
+    table = pd.DataFrame({"path": paths, "label": np.resize(list("abc"), count), "split": "train"})
+    return {"reported": reported_accuracy(opal.fit(table, seed=seed))}
 
 
 def reported_accuracy(model) -> float:

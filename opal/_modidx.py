@@ -1163,6 +1163,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                  'opal/training/choosing.py'),
                                         'opal.training.choosing.Trial.offsets': ( 'course/choosing.html#trial.offsets',
                                                                                   'opal/training/choosing.py'),
+                                        'opal.training.choosing.Trial.unseen_logits': ( 'course/choosing.html#trial.unseen_logits',
+                                                                                        'opal/training/choosing.py'),
                                         'opal.training.choosing.choose_side': ( 'course/choosing.html#choose_side',
                                                                                 'opal/training/choosing.py'),
                                         'opal.training.choosing.choose_slots': ( 'course/choosing.html#choose_slots',

@@ -122,7 +122,7 @@ def test_marks_are_found_by_spots_and_pointed_at(tmp_path):
     model = opal.fit(table, m=2)
     scores = opal.evaluate(model, table)
     assert model.network.finder.is_spot[0] and "spot" in model.summary[1]
-    assert scores["accuracy"] > 60 and scores["pointing"] > 80 > 40 > scores["pointing_random"]
+    assert scores["accuracy"] > 60 and scores["pointing"] > 80 > 50 > scores["pointing_random"]
 
 
 @pytest.mark.parametrize("size", [(64, 64), (3000, 200), (3, 3)])

@@ -8,7 +8,7 @@ __all__ = ['Trial', 'clearly_better', 'choose_slots', 'choose_side']
 # %% ../../nbs/course/24_choosing.ipynb #fc34293e
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 import torch.nn.functional as F
@@ -74,6 +74,14 @@ class Trial:
                 break
             last = value
         return logs.detach().exp()
+
+    def unseen_logits(self, cosines: Tensor) -> Tensor:
+        "Each fold's logits, under a trust that was fitted to the other folds."
+        folds, logits = self.folds[self.folds >= 0], cosines @ self.fit_trust(cosines)
+        for fold in folds.unique() if len(folds.unique()) > 1 else []:
+            others = replace(self, weights=self.weights * (self.folds != fold))
+            logits[folds == fold] = cosines[folds == fold] @ others.fit_trust(cosines)
+        return logits
 
     def judge(self, cosines: Tensor) -> Tensor:
         "Each group's share of the loss, at the best trust."

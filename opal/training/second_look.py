@@ -168,7 +168,8 @@ class SecondLookFit:
             logits = logits_of(self.network, self.serving.plain(), validation)
             return history, HeldOut("Validation", validation, logits, self.looks.labels[validation])
         indices = torch.tensor(self.training)[held].tolist()
-        return history, HeldOut(kind, indices, cosines @ head.trust.cpu(), trial.labels[held])
+        logits = cosines @ head.trust.cpu() if kind == "Training" else trial.unseen_logits(cosines)
+        return history, HeldOut(kind, indices, logits, trial.labels[held])
 
     def slots(self, like: Network | None) -> tuple[Tensor, list[int], list[float]]:
         "The candidate parts, the candidates that become slots, and their sides: chosen, or taken from `like`."
