@@ -12,7 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..data.batches import chunks
+from ..data.batches import Pixels, chunks
 from ..data.boxes import inside
 from ..data.image_set import ImageSet
 from ..data.photos import Box, Photo, open_photo, region_of
@@ -76,15 +76,17 @@ def eraser_for(serving: Serving, marks: Sequence[Mark], inherited: Sequence[Tens
         Eraser(torch.stack(detectors), None if serving.recipe.frozen else network.backbone),
         features.labels[sample],
     )
-    palettes = []
-    for mark, masks in enumerate(eraser.found(cells, grid).unbind(1)):
-        if rows := masks.flatten(1).any(1).nonzero()[:40, 0].tolist():
-            palettes.append(
-                colours_of(features.photos[[sample[row] for row in rows]].pixels or [], masks[rows])
-            )
+    found = eraser.found(cells, grid).unbind(1)
+
+    def holders(masks: Tensor) -> tuple[Pixels, Tensor]:
+        "Up to 40 photos in which a mark was found, and its cells in each."
+        rows = masks.flatten(1).any(1).nonzero()[:40, 0].tolist()
+        return features.photos[[sample[row] for row in rows]].pixels or [], masks[rows]
+
+    if all(masks.any() for masks in found):
+        eraser.colours.copy_(torch.stack([colours_of(*holders(masks)) for masks in found]).any(0))
+    for mark, masks in enumerate(found):
         shares = labels.bincount(masks.flatten(1).any(1).float().cpu()) / labels.bincount().clamp(min=1)
         if (shares := shares[labels.unique()]).max() - shares.min() > 0.3:
-            eraser.decoys[mark] = Decoy.like(masks, cells)
-    if len(palettes) == len(detectors):
-        eraser.colours.copy_(torch.stack(palettes).any(0))
+            eraser.decoys[mark] = Decoy.like(masks, cells, eraser.outlines(*holders(masks)))
     return eraser
