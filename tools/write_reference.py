@@ -30,7 +30,7 @@ MEMBERS = {
 }
 
 
-def entry(name: str, thing: object) -> str:
+def entry(name: str, thing: object, heading: str = "###") -> str:
     call = ""
     if callable(thing) and thing not in (opal.OpalError, opal.Classifier):
         plain = [
@@ -40,7 +40,7 @@ def entry(name: str, thing: object) -> str:
         ]
         call = f"```python\n{name}{inspect.Signature(plain)}\n```\n\n"
     assert thing.__doc__, f"{name} needs a docstring"
-    return f"### {name}\n\n{call}{inspect.cleandoc(thing.__doc__)}"
+    return f"{heading} {name}\n\n{call}{inspect.cleandoc(thing.__doc__)}"
 
 
 def table(rows: list[list[object]]) -> str:
@@ -100,8 +100,9 @@ def cells() -> list[str]:
     functions = {f"opal.{name}": getattr(opal, name) for name in ["fit", "load", "load_data", "evaluate"]}
     functions |= {f"opal.{name}": getattr(opal, name) for name in opal.__all__}
     functions |= {f"{each.__module__}.{each.__name__}": each for each in (write_report, write_audit)}
-    texts = ["# Reference\n\n> Every public name, command, recipe and score", "## Functions and classes"]
-    texts += [entry(name, thing) for name, thing in functions.items()]
+    texts = ["# Reference\n\n> Every public name, command, recipe and score"]
+    texts.append("The functions and classes come first, and then the objects that they return.")
+    texts += [entry(name, thing, "##") for name, thing in functions.items()]  # the site's search indexes "##"
     for variable, (owner, names) in MEMBERS.items():
         texts.append(f"## {owner.__name__} objects\n\n{inspect.cleandoc(owner.__doc__)}")
         texts += [entry(f"{variable}.{name}", getattr(owner, name)) for name in names.split()]
