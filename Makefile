@@ -9,6 +9,9 @@ SCALE ?= smoke
 DATASET ?= toy
 CROP ?=
 SHARD ?= 1/1
+SEEDS ?=
+BACKBONE ?=
+VARIANTS ?=
 OUT ?= runs/reproduce
 
 .PHONY: serve demo lab test lint export outputs docs reproduce lessons bench bench-scaling
@@ -60,7 +63,8 @@ serve: $(READY)  ## Show the built site at http://localhost:8000
 reproduce: $(READY)  ## One table: make reproduce NOTEBOOK=ablation SCALE=paper DATASET=cub CROP=True
 	mkdir -p "$(OUT)"
 	papermill nbs/reproduce/$(NOTEBOOK).ipynb "$(OUT)/$(NOTEBOOK).ipynb" --log-output \
-		-p scale $(SCALE) -r dataset "$(DATASET)" $(if $(CROP),-p crop $(CROP)) -r shard $(SHARD) -r out "$(OUT)"
+		-p scale $(SCALE) -r dataset "$(DATASET)" $(if $(CROP),-p crop $(CROP)) -r shard $(SHARD) -r out "$(OUT)" \
+		$(if $(SEEDS),-p seeds $(SEEDS)) $(if $(BACKBONE),-r backbone "$(BACKBONE)") $(if $(VARIANTS),-r variants "$(VARIANTS)")
 
 lessons: $(READY)  ## The lessons that train or measure, on other data: make lessons DATASET=cub
 	mkdir -p "$(OUT)"

@@ -8,7 +8,7 @@ __all__ = ['SCALES', 'FINE_TUNED', 'Job', 'Sweep', 'margin']
 # %% ../nbs/library/70_sweeps.ipynb #0fb128dc
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -66,6 +66,8 @@ class Sweep:
         crop: object = False,
         out: str = "runs/reproduce",
         shard: str = "1/1",
+        backbone: str | None = None,
+        variants: str | None = None,
     ) -> None:
         require_choice("scale", scale, SCALES)
         require_choice("value of crop", str(crop).lower(), ["true", "false"])
@@ -76,12 +78,21 @@ class Sweep:
         self.seeds = _seed_list((1 if scale == "smoke" else 3) if seeds is None else seeds)
         self.shard = slice(int(match[1]) - 1, None, int(match[2]))
         self.dataset, self.data = Path(str(dataset)).name, load_data(str(dataset))
+        self.backbone, self.variants = backbone, variants
 
     def recipe(self, **changes: Any) -> Recipe:
         "The paper's recipe at this scale."
         return make_recipe("paper", **SCALES[self.scale] | changes)
 
+    def picked(self, names: Collection[str]) -> list[str]:
+        "Those of a table's rows that `variants` asks for."
+        wanted = [name.strip() for name in self.variants.split(";")] if self.variants else list(names)
+        for name in wanted:
+            require_choice("variant", name, names)
+        return wanted
+
     def jobs(self, recipes: Mapping[str, Recipe], seeds: Sequence[int] | None = None) -> list[Job]:
+        recipes = {name: make_recipe(recipes[name], backbone=self.backbone) for name in self.picked(recipes)}
         data = {
             folds: data_fingerprint(
                 split_record(
@@ -100,13 +111,13 @@ class Sweep:
             for name, each in seeded
         ]
 
-    def fine_tuned_jobs(self, variants: Mapping[str, Mapping[str, Any]]) -> list[Job]:
-        "At the `cpu` scale, one seed of each variant with a small backbone trained too. None at other scales."
-        recipes = {
+    def fine_tuned(self, heads: Mapping[str, Mapping[str, Any]]) -> dict[str, Recipe]:
+        "At the `cpu` scale, each of the `heads` with a small backbone trained too. None at other scales."
+        return {
             f"{name}, fine-tuned": make_recipe("paper", **FINE_TUNED, **changes)
-            for name, changes in variants.items()
+            for name, changes in heads.items()
+            if self.scale == "cpu"
         }
-        return self.jobs(recipes, self.seeds[:1]) if self.scale == "cpu" else []
 
     def announce(self, jobs: Sequence[Job]) -> None:
         "Say what is about to be done, and roughly what it will cost."

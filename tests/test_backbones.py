@@ -128,3 +128,19 @@ def test_a_backbone_with_no_places_is_refused(name, size):
 def test_boxes_are_right_when_the_size_is_no_multiple_of_the_patch():
     network = Network(Backbone("vit_small_patch14_dinov2", 320, pretrained=False), opal.OPALHead(384, 2))
     assert (320 * network.boxes(torch.tensor([21, 0]))).tolist() == pytest.approx([0, 294, 14, 308])
+
+
+def test_the_speed_ups_change_no_gradient():
+    backbone, inputs = (
+        Backbone("convnext_tiny.fb_in1k", 64, precision="float32").train(),
+        torch.randn(5, 3, 64, 64),
+    )
+
+    def gradients():
+        torch.manual_seed(0)
+        return torch.autograd.grad(backbone(inputs).square().mean(), list(backbone.body.stages.parameters()))
+
+    plain = gradients()
+    with sped_up(backbone):
+        for ours, theirs in zip(gradients(), plain):
+            assert (ours - theirs).norm() < 1e-3 * theirs.norm()
