@@ -14,7 +14,7 @@ from .inference.predictor import Predictor
 from .pages.cards import render
 from .pages.guide import Guide, confusions
 from .storage.outputs import set_aside
-from .support.files import write_file
+from .support.files import as_path, write_file
 from .training.suspects import suspects_in
 
 # %% ../nbs/library/audit.ipynb #8ccd960f
@@ -57,7 +57,7 @@ def write_audit(model: Predictor, out: str | Path) -> Path:
         pictures=guide.examples.suspect_files(),
         scores=_class_scores(model) if "suggested" in model.photos else None,
     )
-    path = Path(out).expanduser() / "audit.html"
+    path = as_path(out) / "audit.html"
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and path.read_bytes() != _signed(path.read_bytes().rpartition(b"\n")[0]):
         set_aside(path)

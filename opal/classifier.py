@@ -18,6 +18,7 @@ from .pages.explorer import Explorer
 from .pages.guide import Guide
 from .storage.models import read_model, save_model
 from .storage.runs import RunFolder
+from .support.files import as_path
 from .support.messages import OpalError
 from .support.processes import on_device
 
@@ -61,7 +62,7 @@ class Classifier(Predictor):
 
         `int8` quantises the backbone, which makes the file smaller and faster. Needs the `export` extra.
         """
-        export_onnx(self, Path(out).expanduser(), int8, check_on)
+        export_onnx(self, as_path(out), int8, check_on)
 
     def save(self, out: str | Path) -> None:
         "Write a model that was fitted without `out` to a new run folder."

@@ -22,7 +22,7 @@ from .explaining import drawing
 from .explaining.explanation import Explanation
 from .pages.cards import Deck, render
 from .storage.outputs import report_folder
-from .support.files import fingerprint, write_csv, write_file
+from .support.files import as_path, fingerprint, write_csv, write_file
 from .support.messages import OpalError, progress
 
 # %% ../nbs/library/report.ipynb #1ecc9d50
@@ -34,9 +34,9 @@ def _jobs(sources: Inputs, crop: bool) -> list[Job]:
     if listed.empty or not all(isinstance(source, str | Path) for source in listed.source):
         raise OpalError("A report needs one or more photo files.")
     jobs = [
-        (Path(source).expanduser(), box, name)
+        (as_path(source), box, name)
         for source, box, name in zip(
-            listed.source, listed.box, short_names([Path(each).expanduser() for each in listed.source])
+            listed.source, listed.box, short_names([as_path(each) for each in listed.source])
         )
     ]
     if not any(os.path.lexists(path) for path, _, _ in jobs):
@@ -103,7 +103,7 @@ def write_report(
                 yield result
 
     rows, deck = [], Deck()
-    with report_folder(Path(out).expanduser()) as folder:
+    with report_folder(as_path(out)) as folder:
         for number, why in enumerate(model.explain_stream(photos())):
             why, (path, name) = replace(why, examples=examples), readable[number]
             rows.append(_row(path, why))

@@ -26,7 +26,7 @@ from .fitting import fit
 from .inference.assembly import prepare, split_record
 from .inference.selection import photos_to_score
 from .storage.models import data_fingerprint
-from .support.files import fingerprint, write_csv, write_file
+from .support.files import as_path, fingerprint, write_csv, write_file
 from .support.messages import OpalError, note, require_choice
 from .support.processes import team
 from .training.recipes import Recipe, make_recipe
@@ -74,7 +74,7 @@ class Sweep:
         match = re.fullmatch(r"(\d+)/(\d+)", str(shard))
         if not match or not 1 <= int(match[1]) <= int(match[2]):
             raise OpalError(f'shard is "1/4" to "4/4", or the like; not {shard!r}.')
-        self.scale, self.crop, self.out = scale, str(crop).lower() == "true", Path(str(out)).expanduser()
+        self.scale, self.crop, self.out = scale, str(crop).lower() == "true", as_path(str(out))
         self.seeds = _seed_list((1 if scale == "smoke" else 3) if seeds is None else seeds)
         self.shard = slice(int(match[1]) - 1, None, int(match[2]))
         self.dataset, self.data = Path(str(dataset)).name, load_data(str(dataset))

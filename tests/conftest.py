@@ -64,3 +64,9 @@ def class_folders(tmp_path, toy):
         return tmp_path / under
 
     return make
+
+
+@pytest.fixture(scope="session")
+def quick_model(toy, small):
+    """For tests that need some model, however poor."""
+    return opal.fit(toy, recipe="random-start", epochs=1, **small)

@@ -139,6 +139,8 @@ def test_every_unreadable_photo_is_listed_before_training(class_folders, tmp_pat
         (["train/jay/a.jpg", "owl/b.jpg"], "mixes the splits"),
         (["jay/train/a.jpg", "owl/test/b.jpg"], "one level down"),
         (["jay/a.jpg", "jay/b.jpg"], "two classes"),
+        (["jay/a.jpg", "owl/b.jpg", "backup/jay/a.jpg"], "backup holds folders named like the classes jay"),
+        (["train/jay/a.jpg", "train/owl/b.jpg", "train/old/Owl/a.jpg"], "old holds folders named like"),
     ],
 )
 def test_a_wrong_layout_says_what_was_expected(tmp_path, files, complaint):

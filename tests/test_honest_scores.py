@@ -4,7 +4,7 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import opal
 from opal.data import near_duplicates
@@ -18,6 +18,9 @@ COPIES = {
     "recompressed": lambda image: image,
     "resized": lambda image: image.resize((90, 70)),
     "cropped": lambda image: image.crop((14, 3, image.width - 6, image.height - 15)),
+    "mirrored": ImageOps.mirror,
+    "turned": lambda image: image.rotate(90, expand=True),
+    "tilted": lambda image: ImageOps.flip(image).rotate(6, Image.Resampling.BILINEAR),
     "relit": lambda image: ImageEnhance.Contrast(
         image.point(lambda value: 255 * (value / 255) ** 1.5)
     ).enhance(0.7),
@@ -60,12 +63,28 @@ def test_a_fixed_camera_is_not_one_group(toy, tmp_path):
     )
 
 
+@pytest.mark.parametrize("named", [True, False])
+def test_items_shot_in_one_rig_are_not_copies_but_their_copies_are(tmp_path, named):
+    random, images = np.random.default_rng(0), []
+    for _ in range(2):
+        product = Image.fromarray(random.integers(0, 256, (16, 16, 3), "u1")).resize((200, 200))
+        for _ in range(15):
+            (left, top), (x, y) = random.integers(0, 8, 2).tolist(), random.integers(20, 160, 2).tolist()
+            images.append(product.crop((left, top, left + 192, top + 192)))
+            ImageDraw.Draw(images[-1]).line((x, y, x + 20, y + 9), fill="white", width=2)
+    images, labels = [*images, ImageOps.mirror(images[0])], ["a"] * 15 + ["b"] * 15 + ["a"]
+    photos = saved(tmp_path, images, labels, **{"group": range(31)} if named else {}).checked()
+    groups = with_groups(photos).table.group
+    assert groups.nunique() >= 24 and groups[0] == groups[30]
+    assert set(plan_splits(photos, 5).split("test").table.label) == {"a", "b"}
+
+
 def test_the_trees_find_what_comparing_everything_finds(monkeypatch):
     torch.manual_seed(0)
     originals = torch.nn.functional.interpolate(200 * torch.rand(600, 3, 12, 12), (32, 32), mode="bilinear")
-    thumbnails = torch.cat([originals, originals + 6 * torch.rand_like(originals)]).byte()
+    thumbnails = torch.cat([originals, originals.mT + 6 * torch.rand_like(originals)]).byte()
     monkeypatch.setattr(near_duplicates, "LEAF", 40)
-    pairs = near_duplicates.near_duplicates(thumbnails, torch.arange(1200) % 2)
+    pairs = near_duplicates.near_duplicates(thumbnails, torch.arange(1200) % 2)[0]
     assert len(pairs) >= 595 and (pairs.diff() == 600).all()
 
 

@@ -79,7 +79,7 @@ def test_keypoints_follow_the_crop(toy):
 @pytest.mark.parametrize(
     ("table", "complaint"),
     [
-        ({"file": ["a"], "label": ["b"]}, "lacks the column.*path"),
+        ({"name": ["a"], "label": ["b"]}, "lacks the column.*path"),
         ({"path": ["a"], "label": [None]}, "Row 0.*no label.*keep_default_na"),
         ({"path": ["a"], "label": ["b"], "split": ["tset"]}, "Did you mean 'test'"),
         ({"path": ["a"], "label": ["b"], "x0": [1]}, "y0, x1, y1"),

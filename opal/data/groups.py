@@ -24,13 +24,30 @@ def _clusters(links: NDArray[np.int64], count: int) -> NDArray[np.int64]:
     return np.asarray(connected_components(graph, directed=False)[1])
 
 
+def _in_a_rig(photos: pd.DataFrame, clusters: NDArray[np.int64]) -> NDArray[np.bool_]:
+    photos = photos.reindex(columns=["label", "group"]).assign(cluster=clusters).reset_index(drop=True)
+    of_class = photos.groupby(["label", "cluster"]).cluster.transform("size")
+    is_most = of_class >= 0.8 * photos.groupby("label").cluster.transform("size")
+    named = photos.groupby("cluster").group.transform("nunique")
+    is_rig = (named > 8) | is_most & ((named >= 3) | (of_class >= 10))
+    return np.asarray(is_rig.groupby(clusters).transform("any"))
+
+
+def _links(photos: pd.DataFrame) -> NDArray[np.int64]:
+    thumbnails = torch.from_numpy(np.stack(photos.thumbnail)).movedim(-1, 1)
+    found = near_duplicates(thumbnails, torch.tensor(pd.factorize(photos.label)[0]))
+    links, shared = (each.numpy() for each in found)
+    while (doubted := _in_a_rig(photos, _clusters(links, len(photos)))[links[:, 0]]).any():
+        bar = 1 - 0.3 * (1 - np.median(shared[doubted]))
+        kept = ~doubted | (shared > max(bar, shared[doubted].min()))
+        links, shared = links[kept], shared[kept]
+    return links
+
+
 def _copies(table: pd.DataFrame) -> pd.Series:
     "A number for each photo, which its copies share."
     distinct = table.sort_values(["hash", "label"]).drop_duplicates("hash").set_index("hash")
-    links = np.empty((0, 2), int)
-    if "thumbnail" in distinct and len(distinct):
-        thumbnails = torch.from_numpy(np.stack(distinct.thumbnail)).movedim(-1, 1)
-        links = near_duplicates(thumbnails, torch.tensor(pd.factorize(distinct.label)[0])).numpy()
+    links = _links(distinct) if "thumbnail" in distinct and len(distinct) else np.empty((0, 2), int)
     return table.hash.map(pd.Series(_clusters(links, len(distinct)), distinct.index))
 
 

@@ -6,6 +6,7 @@
 __all__ = ['FRAME', 'BOX_COLUMNS', 'spelling', 'ImageSet']
 
 # %% ../../nbs/library/data/image_set.ipynb #7e1a7e95
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -26,6 +27,7 @@ BOX_COLUMNS = ["x0", "y0", "x1", "y1"]
 
 def spelling(label: str) -> str:
     "What two names of one class share, whatever their case or spacing. Short ones, such as `a` and `A`, stay apart."
+    label = re.sub(r"^(\d+)\.0$", r"\1", label)  # as pandas writes a whole number
     return label if len(label) < 3 else " ".join(label.casefold().replace("_", " ").split())
 
 # %% ../../nbs/library/data/image_set.ipynb #369dcf38

@@ -26,6 +26,7 @@ from torch import Tensor
 
 from . import pixels
 from .pixels import MAX_PIXELS, open_header
+from ..support.files import as_path
 from ..support.messages import OpalError
 
 # %% ../../nbs/library/data/photos.ipynb #ab483659
@@ -165,7 +166,7 @@ def open_photo(
     "Decode a file or a PIL image, cropped to `box` if there is one. Deep pixels are scaled by `white`, or by their own."
     if not isinstance(source, Source):
         raise OpalError(f"A photo is a path or a PIL image, not {type(source).__name__}.")
-    source = Path(source).expanduser() if isinstance(source, str | Path) else source
+    source = as_path(source) if isinstance(source, str | Path) else source
     try:
         with (
             nullcontext(source) if isinstance(source, Image.Image) else open_header(source) as image,

@@ -75,8 +75,12 @@ def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
             table["block"] = table.given_fold.map("fold {}".format).where(
                 table.given_fold.notna(), table.group
             )
-    if (table.split == "").all():
-        table = hold_out(table.assign(split="train"), "test", fewest=3)
+    beside = table.split.mask(table.split == "").groupby(table.group).transform("first")
+    table["split"] = table.split.where(
+        table.split != "", beside.fillna("")
+    )  # if only some sources have a split
+    if (unsplit := table.split == "").any():
+        table.loc[unsplit, "split"] = hold_out(table[unsplit].assign(split="train"), "test", fewest=3).split
     training = table[table.split == "train"]
     if training.label.nunique() < 2:
         raise OpalError(f"Training needs photos of two classes or more; found {sorted(set(training.label))}.")

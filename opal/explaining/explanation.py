@@ -23,6 +23,7 @@ from .drawing import PATCH_SIDE, Array, caption, column, row
 from .examples import Examples
 from .figures import save_figure
 from ..heads.evidence import Evidence
+from ..support.files import as_path
 from ..support.messages import OpalError, require_choice
 
 # %% ../../nbs/library/explaining/explanation.ipynb #7c0aa828
@@ -171,7 +172,7 @@ class Explanation(Drawn):
 
     def save(self, path: str | Path) -> None:
         "Write a figure for a paper, as PDF, SVG or PNG, cut from the photo at full resolution."
-        save_figure(self, Path(path).expanduser())
+        save_figure(self, as_path(path))
 
     def picture(self) -> Image.Image:
         "What a notebook shows."

@@ -21,6 +21,7 @@ from numpy.typing import ArrayLike
 from torch import Tensor
 
 from ..data.image_set import FRAME
+from .classification import share_interval
 from ..support.messages import OpalError
 
 # %% ../../nbs/course/12_part_quality.ipynb #2b2a9dc9
@@ -92,12 +93,11 @@ def stability_by_class(hit: Tensor, noisy_hit: Tensor, labels: Tensor) -> Tensor
     return 100 * _class_sums(unchanged, labels) / _class_sums(torch.ones(len(labels)), labels)
 
 # %% ../../nbs/course/12_part_quality.ipynb #e7873325
-def _with_interval(name: str, by_class: Tensor) -> dict[str, float]:
-    if len(by_class) < 2:
-        return {name: float(by_class.mean())}
-    means = np.random.default_rng(0).choice(by_class.numpy(), (2000, len(by_class))).mean(1)
-    low, high = np.percentile(means, [2.5, 97.5]).tolist()
-    return {name: float(by_class.mean()), f"{name}_low": low, f"{name}_high": high}
+def _with_interval(name: str, by_class: Tensor, trials: int) -> dict[str, float]:
+    "From each class's percentage of so many `trials`."
+    classes = torch.arange(len(by_class)).repeat_interleave(trials)
+    low, high = share_interval(by_class[classes] / 100, classes)
+    return {name: float(by_class.mean()), f"{name}_low": 100 * low, f"{name}_high": 100 * high}
 
 
 def part_scores(
@@ -111,11 +111,10 @@ def part_scores(
         )
     hit = hits(points, keypoints)
     rates = hit_rates(hit, keypoints, labels)
-    scores = _with_interval("consistency", consistency_by_class(rates))
+    scores = _with_interval("consistency", consistency_by_class(rates), trials=points.shape[1])
     if noisy_points is not None:
-        scores |= _with_interval(
-            "stability", stability_by_class(hit, hits(_on_cpu(noisy_points)[0], keypoints), labels)
-        )
+        stable = stability_by_class(hit, hits(_on_cpu(noisy_points)[0], keypoints), labels)
+        scores |= _with_interval("stability", stable, trials=points[..., 0].numel() // len(stable))
     off_object = 100 * float((~hit.any(-1)).double().mean())
     return scores | {
         "parts_covered": parts_covered(rates),

@@ -8,12 +8,12 @@ __all__ = ['PAPER_BACKBONES', 'timm_blueprint', 'as_map', 'Backbone']
 # %% ../../nbs/library/networks/backbones.ipynb #f6f332e5
 import math
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ..support.files import as_path
 from ..support.messages import OpalError, require_choice
 
 # %% ../../nbs/library/networks/backbones.ipynb #acc0b86e
@@ -51,8 +51,8 @@ def timm_blueprint(name: str) -> dict[str, Any]:
 
     if name.startswith("hf-hub:"):
         config, architecture, options = _hub.load_model_config_from_hf(name.removeprefix("hf-hub:"))
-    elif Path(name).expanduser().is_dir() or "/" in name:
-        config, architecture, options = _hub.load_model_config_from_path(Path(name).expanduser().absolute())
+    elif as_path(name).is_dir() or "/" in name:
+        config, architecture, options = _hub.load_model_config_from_path(as_path(name).absolute())
     else:
         require_choice("backbone", name.split(".")[0], timm.list_models())
         if "." in name:

@@ -17,7 +17,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from .migrations import ADDED_SETTINGS, FORMAT, current_record
-from ..support.files import write_file
+from ..support.files import as_path, write_file
 from ..support.messages import OpalError
 
 # %% ../../nbs/library/storage/runs.ipynb #1744f4e1
@@ -45,7 +45,7 @@ def locked(folder: Path) -> Iterator[None]:
 # %% ../../nbs/library/storage/runs.ipynb #dfa63b45
 class RunFolder:
     def __init__(self, path: str | Path) -> None:
-        self.path = Path(path).expanduser().absolute()
+        self.path = as_path(path).absolute()
 
     def read(self) -> dict[str, Any]:
         try:
