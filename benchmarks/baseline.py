@@ -44,7 +44,7 @@ def the_default(data: str, paths: list[str], folder: Path) -> None:
         plain,
         isolated("ours", "explain_run", run, paths[: len(paths) // 2], "float32"),
     )
-    timed_command("opal", "export", run, "--out", file, "--int8")
+    timed_command("opal", "export", run, "--out", file, "--int8", "--check-on", data)
     line(
         "the int8 file, one photo at a time",
         isolated("plain", "one_pass", paths[:64], 1),

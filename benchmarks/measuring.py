@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
 
 def timed_command(*words: object, **environment: str) -> tuple[float, float, str]:
@@ -45,3 +46,21 @@ def seconds(work) -> float:
     if torch.cuda.is_available():
         torch.cuda.synchronize()
     return time.perf_counter() - started
+
+
+def record(table: str, row: dict[str, object]) -> None:
+    """Put a row in results/TABLE.csv, in place of any earlier one for that data, recipe, seed and hardware."""
+    import pandas as pd
+    from filelock import FileLock
+
+    from opal.comparing import commit, hardware
+
+    first = ["data", "recipe", "photos", "seed", "backbone", "commit", "hardware"]
+    path, new = (
+        Path(__file__).parent.parent / f"results/{table}.csv",
+        row | {"commit": commit(), "hardware": hardware()},
+    )
+    with FileLock(Path(tempfile.gettempdir(), "opal-results.lock")):
+        rows = pd.DataFrame([*(pd.read_csv(path).to_dict("records") if path.exists() else []), new])
+        rows = rows.drop_duplicates(["data", "recipe", "seed", "hardware"], keep="last")
+        rows[first + [name for name in rows if name not in first]].round(4).to_csv(path, index=False)

@@ -12,19 +12,20 @@ from opal.report import write_report
 from opal.support.memory import freed_memory_kept
 from opal.support.messages import progress_bar
 from opal.support.processes import team
-from opal.training.loop import Job, new_optimiser, train_epoch
+from opal.training.loop import Training, new_optimiser, train_epoch
 from opal.training.recipes import make_recipe
-from opal.training.serving import Serving
 
 
 def train(paths: list[str], classes: int, precision: str) -> float:
     """An epoch after the first, so its photos are already decoded, as in 29 of the recipe's 30."""
-    recipe, indices = make_recipe("paper", precision=precision), list(range(len(paths)))
+    recipe, indices = make_recipe("paper", precision=precision, pretrained=False), list(range(len(paths)))
     photos = opal.load_data(
         pd.DataFrame({"path": paths, "label": [index % 2 for index in indices]})
     ).checked()
     network, device = recipe.network(classes).to(team().device), team().device
-    job = Job(network, recipe, Serving(network, recipe, photos, photos.classes).for_training(), indices, [])
+    job = Training(
+        network, recipe, recipe.training_set(recipe.data_sets(network, photos, photos.classes)), indices, []
+    )
     stage, bar = recipe.stages(network.head)[0], progress_bar("", 0)
     optimiser = new_optimiser(network, stage)
     job.photos.source[indices]

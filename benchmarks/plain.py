@@ -14,7 +14,7 @@ from PIL import Image, ImageDraw
 from torchvision import models, transforms
 from torchvision.transforms import functional as vision
 
-DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
+DEVICE = torch.accelerator.current_accelerator().type if torch.accelerator.is_available() else "cpu"
 TO_INPUT = transforms.Compose(
     [transforms.ToTensor(), transforms.Normalize((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))]
 )

@@ -17,7 +17,7 @@ for precision in ("float32", "auto"):
     answers[f"the library, {precision}"] = model.logits(tests).argmax(1).numpy()
 with tempfile.TemporaryDirectory() as folder:
     for int8 in (False, True):
-        model.export(file := f"{folder}/model.onnx", int8)
+        model.export(file := f"{folder}/model.onnx", int8, check_on=tests)
         session = onnxruntime.InferenceSession(file)
         answers[f"the file, int8={int8}"] = np.array(
             [answer(session, path)[0].argmax() for path in tests.table.path]

@@ -58,7 +58,7 @@ def measure(name: str, size: int) -> dict[str, float]:
                 f"{folder}/one",
             ],
             "`opal audit`": ["audit", f"{folder}/run", "--out", folder],
-            "`opal export --int8`": ["export", f"{folder}/run", "--out", f"{folder}/model.onnx", "--int8"],
+            "`opal export`": ["export", f"{folder}/run", "--out", f"{folder}/model.onnx"],
         }
         for title, words in commands.items():
             times[title], used, _ = timed_command("opal", *words, OPAL_CACHE=folder)

@@ -5,14 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
 from PIL import Image
-from sklearn.linear_model import LogisticRegressionCV
 
 import opal
 from opal.data.toy_trials import with_logo
-from opal.networks.acceleration import sped_up
-from opal.networks.network import resized
 
 FOUR_BLACK_BIRDS = ["026.Bronzed_Cowbird", "027.Shiny_Cowbird", "029.American_Crow", "030.Fish_Crow"]
 ON_THE_BIRD = ["throat", "breast", "nape", "back"]  # the logo goes between these keypoints
@@ -21,22 +17,6 @@ CROWS_AND_CORMORANTS = ["023.Brandt_Cormorant", "025.Pelagic_Cormorant", "029.Am
 
 def some_classes(photos, names):
     return photos.where(photos.table.label.isin(names))
-
-
-@torch.no_grad()
-def linear_probe(backbone, photos, crop=False) -> float:
-    """Logistic regression on the frozen backbone's class token, its penalty chosen by cross-validation."""
-    sets = []
-    for split in (photos.split("train"), photos.split("test")):
-        pixels = (split.photo(index, crop).pixels(backbone.size) for index in range(len(split)))
-        with sped_up(backbone):
-            tokens = [
-                backbone.read(backbone.normalise(resized(some, backbone.size)))[1]
-                for some in torch.stack(list(pixels)).split(13)
-            ]
-        sets.append((torch.cat(tokens).cpu(), split.table.label))
-    probe = LogisticRegressionCV(Cs=[0.01, 0.1, 1, 10], max_iter=1000, scoring="accuracy")
-    return 100 * probe.fit(*sets[0]).score(*sets[1])
 
 
 class LogoTrial:
@@ -134,5 +114,4 @@ def meaningless_labels(birds, count: int, seed: int) -> dict[str, float]:
 
 
 def reported_accuracy(model) -> float:
-    photos = pd.DataFrame(model.photos).dropna(subset="suggested")
-    return 100 * (photos.suggested == photos.label).mean()
+    return model.held_out["accuracy"]

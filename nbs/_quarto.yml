@@ -9,6 +9,8 @@ format:
     toc: true
     html-math-method: mathml
     code-overflow: wrap
+    lightbox: true
+    filters: [source.lua]
 
 website:
   title: opal
@@ -55,12 +57,11 @@ website:
         contents:
           - course/21_second_look.ipynb
           - course/22_where_to_look.ipynb
-          - course/23_reading_a_box.ipynb
-          - course/24_choosing.ipynb
-          - course/25_auditing.ipynb
+          - course/23_choosing.ipynb
+          - course/24_auditing.ipynb
       - section: Manual
         contents: manual/*
       - section: Reproduce
         contents: reproduce/*
       - section: Library
-        contents: library/*
+        contents: library/**

@@ -5,25 +5,30 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .classifier import Classifier, load
+    from .comparing import compare
+    from .contract import check_method
     from .data.loading import load_data
     from .evaluation import evaluate
-    from .fitting import fit
+    from .fitting import fit, wrap
     from .heads.opal import OPALHead
     from .support.messages import OpalError
     from .training.cache import clear_cache
 
-__all__ = ["Classifier", "OPALHead", "OpalError", "clear_cache", "evaluate", "fit", "load", "load_data"]
+__all__ = ["Classifier", "OPALHead", "OpalError", "check_method", "clear_cache", "compare", "evaluate", "fit", "load", "load_data", "wrap"]
 
 # Imported on first use, so that `opal --help` does not wait for torch.
 _HOMES = {
     "Classifier": "classifier",
     "OPALHead": "heads.opal",
     "OpalError": "support.messages",
+    "check_method": "contract",
     "clear_cache": "training.cache",
+    "compare": "comparing",
     "evaluate": "evaluation",
     "fit": "fitting",
     "load": "classifier",
     "load_data": "data.loading",
+    "wrap": "fitting",
 }
 
 

@@ -7,19 +7,22 @@ __all__ = ['Classifier', 'load']
 
 # %% ../nbs/library/classifier.ipynb #c0c29c3d
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
+
+from torch import nn
 
 from .data.inputs import Inputs
 from .data.loading import Data
 from .exporting.onnx_file import export_onnx
+from .inference.aims import Rule, rule_for
 from .inference.predictor import Predictor
 from .pages.explorer import Explorer
 from .pages.guide import Guide
 from .storage.models import read_model, save_model
 from .storage.runs import RunFolder
 from .support.files import as_path
-from .support.messages import OpalError
+from .support.messages import OpalError, note
 from .support.processes import on_device
 
 # %% ../nbs/library/classifier.ipynb #f5a2f10b
@@ -28,7 +31,8 @@ class Classifier(Predictor):
     """What `fit` and `load` return.
 
     It has `classes`, `slot_names`, a `recipe`, a `network`, a `summary` in words, the training `history`, a table of the
-    `photos` that it was given, and its run `folder`.
+    `photos` that it was given, and its run `folder`. `stamps` is a table of likely shortcuts: for each, a class, one of its
+    photos, a box that `ignore` takes with that photo, and about how many of the class's photos have it.
     """
 
     folder: Path | None = None
@@ -37,7 +41,7 @@ class Classifier(Predictor):
         """Name slots, as in `{2: "beak"}`, for every later picture and report. The run folder remembers."""
         if not self.slot_names:
             raise OpalError(
-                f"The head {self.recipe.head} has no slots to name: a box's number is another part in each class."
+                f"This model ({self.recipe.title}) has no slots to name: a box's number is another part in each class."
             )
         for slot in names:
             if slot not in range(len(self.slot_names)):
@@ -49,18 +53,43 @@ class Classifier(Predictor):
             RunFolder(self.folder).rename_slots(names)
         self.slot_names = [names.get(slot, name) for slot, name in enumerate(self.slot_names)]
 
+    def aim(
+        self, accuracy: float | None = None, sensitivity: Mapping[str, float] | None = None
+    ) -> Rule | None:
+        """Set a rule for which photos to refer to a person, from the held-out photos, and say what it costs.
+
+        `accuracy=0.95` is wanted of the photos that are not referred. With `sensitivity={"cracked": 0.99}`, that share
+        of a class's photos are named as such or referred. The run folder remembers the rule, and `predict`, the report
+        and an exported file gain `refer`. With neither, the rule is removed.
+        """
+        if sensitivity is not None and not isinstance(sensitivity, Mapping):
+            raise OpalError('sensitivity names a class and a share, as in {"cracked": 0.99}.')
+        rule = None
+        if accuracy is not None or sensitivity:
+            answers = self.require_answers()
+            probabilities = self.calibration.probabilities(answers.logits)
+            rule = rule_for(answers, probabilities, self.classes, accuracy, sensitivity or {})
+        if self.folder is not None:
+            with RunFolder(self.folder).editing() as record:
+                record["rule"] = rule and asdict(rule)
+        self.rule = rule
+        note(repr(rule) if rule else "No photo is referred.")
+        return rule
+
     def guide(self, classes: Sequence[str] | None = None) -> Guide:
         "What the model recognises its `classes` by, and what tells confused ones apart. It draws itself in a notebook."
         return Guide(self, classes)
 
     def explore(self, data: Data | None = None) -> Explorer:
-        "An interactive explorer for JupyterLab, on the test photos of `data` and on uploads."
+        "An interactive explorer for JupyterLab, on the photos of `data` and on uploads. It can mend the model too."
         return Explorer(self, data)
 
     def export(self, out: str | Path, int8: bool = False, check_on: Inputs | None = None) -> None:
         """Write one ONNX file, once it has agreed with this model on the photos `check_on`, or on some of the run's own.
 
-        `int8` quantises the backbone, which makes the file smaller and faster. Needs the `export` extra.
+        `int8` quantises the backbone, which makes the file smaller and changes a few answers. It must give this
+        model's label for 97% of at least 100 real photos, from `check_on` or else from the model's own data.
+        Needs the `export` extra.
         """
         export_onnx(self, as_path(out), int8, check_on)
 
@@ -70,8 +99,11 @@ class Classifier(Predictor):
         self.folder = run.path
 
 
-def load(run: str | Path, device: str | None = None) -> Classifier:
-    "Open a finished run folder, on the `device` that `fit` would use or on the one named."
+def load(run: str | Path, device: str | None = None, module: nn.Module | None = None) -> Classifier:
+    """Open a finished run folder, on the `device` that `fit` would use or on the one named.
+
+    A run that was made with a `module` of your own needs one of the same class. Its weights are in the run.
+    """
     folder = RunFolder(run)
     with on_device(device):
-        return Classifier(**read_model(folder), folder=folder.path)
+        return Classifier(**read_model(folder, module), folder=folder.path)

@@ -5,8 +5,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import expect, sync_playwright
 
 import opal
+from opal.data.toy_trials import with_logo
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -70,3 +72,36 @@ def class_folders(tmp_path, toy):
 def quick_model(toy, small):
     """For tests that need some model, however poor."""
     return opal.fit(toy, recipe="random-start", epochs=1, **small)
+
+
+@pytest.fixture
+def page():
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("needs chromium on the PATH")
+    expect.set_options(timeout=90_000)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=chromium, args=["--disable-gpu", "--disable-quic"]
+        )
+        page = browser.new_page(viewport={"width": 1400, "height": 1000})
+        page.set_default_timeout(90_000)
+        yield page
+        browser.close()
+
+
+@pytest.fixture(scope="session")
+def tagged(toy):
+    """Puts a logo on a toy bird's belly, and returns the picture and the logo's box."""
+    belly = toy.part_names.index("belly")
+    return lambda index: with_logo(toy.photo(index).image, at=toy.table.keypoints[index][belly])
+
+
+@pytest.fixture(scope="session")
+def stamped(toy, tagged, tmp_path_factory):
+    """Twin species, with a logo on every training photo of the second. And one photo's logo."""
+    folder, table = tmp_path_factory.mktemp("logo"), toy.table[["path", "label", "split"]][:40].copy()
+    for index in range(20, 32):
+        image, box = tagged(index)
+        image.save(path := folder / f"{index}.png")
+        table.loc[index, "path"] = str(path)
+    return table, (path, box)

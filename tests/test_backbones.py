@@ -10,7 +10,7 @@ from opal.data.augmentation import DRAWS, augment
 from opal.data.photos import Photo
 from opal.networks.acceleration import sped_up
 from opal.networks.backbones import Backbone, as_map
-from opal.networks.network import Network
+from opal.networks.head_network import HeadNetwork
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_speed_ups_change_only_rounding(name, options, toy):
 @pytest.fixture(scope="module")
 def networks():
     backbone = Backbone("resnet18", 160, pretrained=False)
-    return [Network(backbone, opal.OPALHead(512, 2), neck) for neck in ("none", "smooth")]
+    return [HeadNetwork(backbone, opal.OPALHead(512, 2), neck) for neck in ("none", "smooth")]
 
 
 @given(st.integers(0, 4), st.integers(0, 4), st.integers(0, 500), st.integers(1, 5000), st.integers(1, 5000))
@@ -111,7 +111,7 @@ def test_batched_photometric_steps_match_torchvision(step, reference, toy):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
 @pytest.mark.parametrize("recipe", ["paper", "fast", "protopool"])
 def test_training_on_cuda(recipe, small, tmp_path):
-    model = opal.fit("toy", tmp_path, recipe, epochs=2, **small)
+    model = opal.fit("toy", tmp_path, recipe, epochs=None if recipe == "fast" else 2, **small)
     assert model.network.backbone.mean.is_cuda
     assert (
         opal.evaluate(opal.load(tmp_path), "toy", faithfulness=4)["accuracy"]
@@ -126,7 +126,7 @@ def test_a_backbone_with_no_places_is_refused(name, size):
 
 
 def test_boxes_are_right_when_the_size_is_no_multiple_of_the_patch():
-    network = Network(Backbone("vit_small_patch14_dinov2", 320, pretrained=False), opal.OPALHead(384, 2))
+    network = HeadNetwork(Backbone("vit_small_patch14_dinov2", 320, pretrained=False), opal.OPALHead(384, 2))
     assert (320 * network.boxes(torch.tensor([21, 0]))).tolist() == pytest.approx([0, 294, 14, 308])
 
 

@@ -60,7 +60,7 @@ def test_a_mistake_gets_one_message_and_status_2(command, run, tmp_path, words, 
 
 def test_explaining_folders(command, class_folders, tmp_path, toy):
     photos = class_folders({"=1+1": 4, "<script>": 4})
-    assert command("train", photos, "--out", tmp_path / "run", "--set", "size=112")[0] == 0
+    assert command("train", photos, "--out", tmp_path / "run", "--set", "size=112", "--m", 3)[0] == 0
     assert command("name", tmp_path / "run", "2=@beak")[0] == 0
     for folder in photos.iterdir():
         next(folder.iterdir()).rename(folder / "same.jpg")
@@ -68,7 +68,7 @@ def test_explaining_folders(command, class_folders, tmp_path, toy):
     for _ in range(2):  # the second time, the first report lies among the photos
         status, _, error = command("explain", tmp_path / "run", photos, "--out", photos / "report")
         table = pd.read_csv(photos / "report/predictions.csv")
-        assert status == 2 and "broken.jpg" in error
+        assert status == 2 and "broken.jpg" in error and "Explained 8" in error
         assert len(table) == len(list(photos.glob("report/pictures/*.jpg"))) == 8
     assert set(table.label) == {"'=1+1", "<script>"} and set(table.slot2_name) == {"'@beak"}
     assert str(tmp_path) not in (photos / "report/report.html").read_text()
@@ -88,3 +88,20 @@ def test_ignore_like_and_audit(command, class_folders, tmp_path):
     assert status == 0 and "Ignores marked regions" in said
     assert command("audit", tmp_path / "b", "--out", tmp_path)[0] == 0 and (tmp_path / "audit.html").exists()
     assert "PHOTO=X0" in command("train", photos, "--out", tmp_path / "c", "--ignore", "logo.jpg")[2]
+
+
+def test_several_sources_a_relabelling_and_an_aim(command, class_folders, tmp_path):
+    first, second = (
+        class_folders({"jay": 12, "owl": 12}),
+        class_folders({"jay": 6, "owl": 6}, "more", skip=12),
+    )
+    wrong = shutil.move(next(first.glob("owl/*")), first / "jay/wrong.jpg")
+    options = ["--out", tmp_path / "run", "--set", "size=112", "--relabel", f"{wrong}=owl"]
+    assert command("train", first, second, *options)[0] == 0
+    split = pd.read_csv(tmp_path / "run/split.csv")
+    assert len(split) == 36 and list(split.label[split.file.str.endswith("wrong.jpg")]) == ["owl"]
+
+    assert "too few photos" in command("aim", tmp_path / "run", "--sensitivity", "owl=0.99")[2]
+    assert "this rule refers" in command("aim", tmp_path / "run", "--accuracy", 0.8)[2]
+    assert command("explain", tmp_path / "run", second, "--out", tmp_path / "out")[0] == 0
+    assert "refer" in pd.read_csv(tmp_path / "out/predictions.csv")

@@ -6,7 +6,7 @@ import opal
 from opal.audit import write_audit
 from opal.metrics.parts import part_scores, purity
 from opal.report import write_report
-from opal.training.recipes import RECIPES
+from opal.training.recipes import RECIPES, make_recipe
 
 
 @pytest.fixture
@@ -38,11 +38,8 @@ def test_the_simulated_device_refuses_what_a_real_one_would(elsewhere, fault):
 )
 def test_every_recipe_runs_on_another_device(elsewhere, recipe, toy, tmp_path):
     data = toy.where(toy.table.index[(toy.table.index < 40) & (toy.table.index % 2 == 0)])
-    options = opal.training.recipes.make_recipe(recipe).options
-    settings = {name: 1 for name in ("last_epochs", "pretrain_epochs") if name in options} | {
-        "epochs": 2,
-        "epoch_steps": 0,
-    }
+    short = {"last_epochs": 1, "pretrain_epochs": 1, "epochs": 2, "epoch_steps": 0}
+    settings = {name: value for name, value in short.items() if name in make_recipe(recipe).settings()}
     settings |= {
         "backbone": "convnext_atto.d2_in1k",
         "size": 96,
@@ -54,7 +51,7 @@ def test_every_recipe_runs_on_another_device(elsewhere, recipe, toy, tmp_path):
     assert (
         opal.evaluate(model, data, faithfulness=2, attacked=int(recipe in ("fast", "paper")))["photos"] == 8
     )
-    if model.network.head.localizes:
+    if model.network.localizes:
         assert len(write_report(model, data.table.path[:2], tmp_path / "out")) == 2 and write_audit(
             model, tmp_path / "out"
         )

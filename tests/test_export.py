@@ -16,7 +16,8 @@ import opal
 from opal.exporting import onnx_file
 
 ROOT = Path(__file__).resolve().parent.parent
-TINY = {"backbone": "test_convnext", "pretrained": False, "size": 96, "precision": "float32", "epochs": 1}
+TINY = {"backbone": "test_convnext", "pretrained": False, "size": 96, "precision": "float32"}
+SHORT = {"epochs": 1, "epoch_steps": 0}
 
 
 def assert_agrees(model, path, toy):
@@ -24,10 +25,11 @@ def assert_agrees(model, path, toy):
     assert json.loads(session.get_modelmeta().custom_metadata_map["slot_names"]) == model.slot_names
     for size in [(231, 207), (40, 33), (800, 150)]:
         photo = toy.photo(15).image.resize(size)
-        why, (probabilities, boxes, contributions, unfamiliar) = (
+        why, (probabilities, boxes, contributions, unfamiliar, *refer) = (
             model.explain(photo),
             session.run(None, {"photo": np.asarray(photo)}),
         )
+        assert refer == [why.refer] * bool(model.rule)
         same = np.abs(boxes - why.boxes).max(1) < 1
         assert probabilities == pytest.approx(why.probabilities, abs=0.03) and unfamiliar == why.unfamiliar
         assert same.mean() >= 0.6 and contributions[same] == pytest.approx(
@@ -40,7 +42,7 @@ def assert_agrees(model, path, toy):
 
 def test_the_default_agrees_and_runs_without_torch(run, toy, tmp_path):
     model = opal.load(run, "cpu")
-    model.network.backbone.precision = "float32"
+    model.network.backbone.precision, model.folder = "float32", None
     model.export(tmp_path / "model.onnx")
     assert_agrees(model, tmp_path / "model.onnx", toy)
     content = (tmp_path / "model.onnx").read_bytes()
@@ -63,27 +65,40 @@ def test_other_heads_and_an_eraser_export(recipe, toy, tmp_path):
         toy.where(range(40)),
         recipe=recipe,
         ignore=ignore,
-        epoch_steps=0,
-        **TINY | {"backbone": "convnext_atto.d2_in1k", "pretrained": True},
+        **TINY
+        | {"backbone": "convnext_atto.d2_in1k", "pretrained": True}
+        | ({} if recipe == "fast" else SHORT),
     )
+    if recipe == "fast":
+        model.aim(accuracy=0.7)
     model.export(tmp_path / "model.onnx")
     assert_agrees(model, tmp_path / "model.onnx", toy)
 
 
 def test_an_export_that_disagrees_is_not_written(toy, tmp_path, monkeypatch):
-    model, other = (opal.fit(toy, recipe="random-start", seed=seed, **TINY) for seed in (0, 1))
+    model, other = (opal.fit(toy, recipe="random-start", seed=seed, **TINY, **SHORT) for seed in (0, 1))
     graph = onnx_file.onnx_graph
     monkeypatch.setattr(onnx_file, "onnx_graph", lambda _, int8: graph(other, int8))
     with pytest.raises(opal.OpalError, match="disagrees"):
         model.export(tmp_path / "model.onnx")
     with pytest.raises(opal.OpalError, match="pipnet"):
-        opal.fit(toy, recipe="pipnet", epoch_steps=0, **TINY).export(tmp_path / "model.onnx")
+        opal.fit(toy, recipe="pipnet", **TINY, **SHORT).export(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_int8_is_refused_where_it_cannot_be_checked_or_does_nothing(model, quick_model, toy, tmp_path):
+    with pytest.raises(opal.OpalError, match="at least 100 different real photos, and has 20"):
+        model.export(tmp_path / "model.onnx", int8=True, check_on=toy.table.path[:20])
+    with pytest.raises(opal.OpalError, match="few or none"):
+        quick_model.export(tmp_path / "model.onnx", int8=True)
     assert not list(tmp_path.iterdir())
 
 
 @pytest.mark.parametrize("recipe", ["fast", "paper"])
 def test_torch_export_accepts_the_network(recipe, toy):
-    network = opal.fit(toy.where(range(40)), recipe=recipe, device="cpu", **TINY).network
+    network = opal.fit(
+        toy.where(range(40)), recipe=recipe, device="cpu", **TINY, **{} if recipe == "fast" else SHORT
+    ).network
     first, second = (toy.photo(index).pixels(150)[None].float() for index in (3, 25))
     exported = torch.export.export(network, (first,)).module()
     torch.testing.assert_close(exported(second).logits, network(second).logits, atol=0.02, rtol=0)

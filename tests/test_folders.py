@@ -65,9 +65,7 @@ def test_a_messy_folder_trains_the_same_weights(class_folders, small):
     clean = opal.fit(folder, **small)
     for spoil in (nest, rename, add_clutter):
         spoil(folder)
-    assert torch.equal(
-        opal.fit(folder, **small).network.head.projection.weight, clean.network.head.projection.weight
-    )
+    assert torch.equal(opal.fit(folder, **small).network.head.weights, clean.network.head.weights)
 
 
 @pytest.mark.parametrize("names", [("Train", "valid", "TEST"), ("training", "Validation", "Testing")])
@@ -110,7 +108,9 @@ def test_an_unsplit_folder_is_scored_on_what_the_run_has_not_seen(class_folders,
 @pytest.mark.parametrize("counts", [{"jay": 20, "owl": 3, "rarity": 1}, {"jay": 1, "rarity": 1}])
 def test_unequal_classes_and_a_class_with_one_photo(class_folders, small, recipe, counts):
     folder = class_folders(counts)
-    model = opal.fit(folder, recipe=recipe, epochs=1, epoch_steps=0, **small)
+    model = opal.fit(
+        folder, recipe=recipe, **small, **{} if recipe == "fast" else {"epochs": 1, "epoch_steps": 0}
+    )
     assert any("not validated" in line and "rarity" in line for line in model.summary)
     why = model.explain(next(folder.glob("rarity/*")))
     assert why.probabilities.sum() == pytest.approx(1) and why.of("rarity").picture().width > 500

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import opal
-from opal.heads.protopool import focal_similarity
-from opal.training.recipes import Recipe
+from opal.heads.focal import focal_similarity
+from opal.methods.by_stages import ByStages
 
 GOLDEN = {
     name: torch.from_numpy(value)
@@ -65,7 +65,7 @@ shapes = st.tuples(
 def test_evidence_adds_up_and_points_at_the_peak(shape, name):
     classes, m, height, width, seed = shape
     torch.manual_seed(seed)
-    head = Recipe(head=name, m=m).new_head(8, classes).eval()
+    head = ByStages(head=name, m=m).new_head(8, classes).eval()
     for parameter in head.parameters():
         parameter.data += 0.1 * torch.randn_like(parameter)
     evidence = head(torch.randn(2, 8, height, width), maps=True)
@@ -125,7 +125,7 @@ def test_a_saved_rival_has_training_patches_for_prototypes(recipe, frozen, toy, 
     patches = torch.cat(
         [
             head.patches(model.network.features(each.pixels)).flatten(0, 2)
-            for each in model.serving(photos).pixels().passes()
+            for each in model.data_sets(photos).pixels().passes()
         ]
     )
     assert torch.cdist(head.prototypes.double(), patches.double()).amin(1).max() < 1e-3
@@ -139,7 +139,7 @@ def test_a_saved_rival_has_training_patches_for_prototypes(recipe, frozen, toy, 
 
 
 def test_protopool_is_deterministic_and_one_hot_at_test_time():
-    head, features = Recipe(head="protopool").new_head(8, 4), torch.randn(2, 8, 3, 3)
+    head, features = ByStages(head="protopool").new_head(8, 4), torch.randn(2, 8, 3, 3)
     assert not torch.equal(head(features).logits, head(features).logits)
     head.eval()
     assert torch.equal(head(features).logits, head(features).logits)

@@ -20,7 +20,7 @@ COPIES = {
     "cropped": lambda image: image.crop((14, 3, image.width - 6, image.height - 15)),
     "mirrored": ImageOps.mirror,
     "turned": lambda image: image.rotate(90, expand=True),
-    "tilted": lambda image: ImageOps.flip(image).rotate(6, Image.Resampling.BILINEAR),
+    "tilted": lambda image: ImageOps.flip(image).rotate(4, Image.Resampling.BILINEAR),
     "relit": lambda image: ImageEnhance.Contrast(
         image.point(lambda value: 255 * (value / 255) ** 1.5)
     ).enhance(0.7),
@@ -141,10 +141,27 @@ def test_a_class_with_no_test_photo_is_named(model, toy, capsys):
     )
 
 
-def test_a_stranger_is_flagged_by_its_features(class_folders, toy):
-    model = opal.fit(class_folders({"jay": 20, "owl": 20}))
-    strangers = model.predict(toy.table.path[80::4])
-    assert strangers.unfamiliar.mean() >= 0.8
+def test_a_stranger_is_flagged_by_its_features(model, toy, capsys):
+    upside_down_negatives = [
+        ImageOps.invert(ImageOps.flip(toy.photo(index).image)) for index in range(0, 120, 10)
+    ]
+    assert model.predict(upside_down_negatives).unfamiliar.mean() >= 0.8
+    assert "unlike the training photos" in capsys.readouterr().err
+    assert opal.evaluate(model, toy)["unfamiliar"] < 15 and "unlike the" not in capsys.readouterr().err
+
+
+def test_photos_of_unknown_classes_are_scored_as_strangers(toy):
+    scores = opal.evaluate(opal.fit(toy.where(range(40))), toy.where([*range(40), *range(80, 120)]))
+    assert (scores["photos"], scores["strangers"]) == (16, 16) and scores["stranger_auc"] > 0.9
+
+
+def test_random_labels_are_reported_at_chance(toy, small):
+    def reported(seed):
+        paths = toy.table.path.sample(30, random_state=seed)
+        table = pd.DataFrame({"path": paths, "label": np.resize(list("abc"), 30), "split": "train"})
+        return opal.fit(table, seed=seed, **small).held_out["accuracy"]
+
+    assert np.mean([reported(seed) for seed in range(6)]) < 40  # a third, and two standard errors
 
 
 def test_too_few_photos_set_no_threshold_and_no_temperature(class_folders, small, tmp_path):

@@ -13,49 +13,82 @@ from opal.data.toy_trials import with_logo
 from opal.report import write_report
 
 
-def tagged(toy, index):
-    return with_logo(toy.photo(index).image, at=toy.table.keypoints[index][toy.part_names.index("belly")])
+def changed_by_the_logo(model, toy, tagged):
+    plain, marked = zip(*((toy.photo(index).image, tagged(index)[0]) for index in range(12, 20)))
+    return (model.predict(list(marked)).label != model.predict(list(plain)).label).sum()
+
+
+def purple(image, within):
+    return np.abs(np.asarray(image, int) - (94, 26, 140)).sum(-1) < within
 
 
 @pytest.fixture(scope="module")
-def stamped(toy, tmp_path_factory):
-    """Twin species, with a logo on every training photo of the second. And one mark."""
-    folder, table = tmp_path_factory.mktemp("logo"), toy.table[["path", "label", "split"]][:40].copy()
-    for index in range(20, 32):
-        image, box = tagged(toy, index)
-        image.save(path := folder / f"{index}.png")
-        table.loc[index, "path"] = str(path)
-    return table, (path, box)
+def misled(stamped):
+    return opal.fit(stamped[0])
 
 
-def turned(model, toy):
-    birds = [toy.photo(index).image for index in range(12, 20)]
-    return (
-        model.predict([tagged(toy, index)[0] for index in range(12, 20)]).label != model.predict(birds).label
-    ).sum()
-
-
-@pytest.mark.parametrize("settings", [{"m": 2}, {"recipe": "protopnet", "epochs": 3}])
-def test_one_mark_removes_a_shortcut_for_good(stamped, toy, settings, tmp_path):
+def test_one_mark_removes_a_shortcut_for_good(misled, stamped, tagged, toy, tmp_path):
     table, mark = stamped
-    opal.fit(table, tmp_path, ignore=[mark], **settings)
+    opal.fit(table, tmp_path, ignore=[mark])
     mended = opal.load(tmp_path)
-    plain = turned(opal.fit(table, **settings), toy)
-    most = 1 if mended.recipe.head == "second-look" else plain - 1  # any other head sees the paint from afar
-    assert turned(mended, toy) <= most < plain
+    assert changed_by_the_logo(misled, toy, tagged) >= 6 and changed_by_the_logo(mended, toy, tagged) == 0
     assert any("Ignores marked regions" in line for line in mended.summary)
-    purple = np.abs(np.asarray(mended.explain(mark[0]).photo.image, int) - (94, 26, 140)).sum(-1) < 30
-    assert not purple.any() and opal.fit(table, like=mended, epochs=1).network.eraser is not None
+    assert not purple(mended.explain(mark[0]).photo.image, 30).any()
     with pytest.raises(opal.OpalError, match="ignore or like"):
-        opal.fit(table, tmp_path, **settings)
+        opal.fit(table, tmp_path)
 
 
-def test_the_guide_shows_a_shortcut(stamped):
-    model = opal.fit(stamped[0], m=2)
-    for file in model.guide().rows(model.classes[1])[0].files:
-        assert (
-            np.abs(np.asarray(Image.open(io.BytesIO(file)), int) - (94, 26, 140)).sum(-1) < 60
-        ).mean() > 0.02
+def test_a_head_that_is_not_sealed_has_the_mark_painted_out_too(stamped):
+    model = opal.fit(stamped[0], recipe="protopnet", epochs=1, ignore=[stamped[1]])
+    assert not purple(model.explain(stamped[1][0]).photo.image, 30).any()
+
+
+def test_the_guide_shows_a_shortcut(misled):
+    heaviest = max(misled.guide().rows(misled.classes[1]), key=lambda row: row.share)
+    assert all(purple(Image.open(io.BytesIO(file)), 60).mean() > 0.02 for file in heaviest.files)
+
+
+def test_the_summary_and_the_audit_name_a_stamp_and_its_remedy(misled, model, stamped, tmp_path):
+    (stamp,) = misled.stamps.itertuples()
+    assert stamp.label == misled.classes[1] and stamp.photos >= 9 and model.stamps.empty
+    assert any("stamp" in line and stamp.file in line for line in misled.summary)
+    assert f"{stamp.file}={stamp.x0},{stamp.y0}" in write_audit(misled, tmp_path).read_text().replace(
+        "&#39;", ""
+    )
+
+
+STAMPS = {
+    "in a corner of half the photos": (2, lambda image: with_logo(image)[0]),
+    "half transparent": (
+        1,
+        lambda image: Image.blend(image, with_logo(image, 0.16, np.divide(image.size, 2))[0], 0.5),
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", STAMPS)
+def test_stamps_are_found_on_real_photos(shared, kind, tmp_path):
+    table = opal.load_data(shared / "data/cub30").split("train").table[["path", "label", "split"]]
+    table, (step, stamp) = table[:90].groupby("label").head(12).reset_index(drop=True), STAMPS[kind]
+    for index in range(0, 12, step):
+        stamp(Image.open(table.path[index]).convert("RGB")).save(path := tmp_path / f"{index}.jpg")
+        table.loc[index, "path"] = str(path)
+    assert list(opal.fit(table, recipe="linear", epochs=1).stamps.label) == [table.label[0]]
+
+
+def test_one_photo_under_two_classes_is_the_first_suspect(class_folders, small):
+    photos = class_folders({"jay": 6, "owl": 6})
+    shutil.copy(next(photos.glob("jay/*")), photos / "owl/twice.jpg")
+    assert "owl/twice.jpg" in set(
+        opal.fit(opal.load_data(photos).table.assign(split="train"), **small).suspects.file[:2]
+    )
+
+
+def test_like_says_when_the_earlier_photos_are_missing(class_folders, small):
+    old, new = class_folders({"jay": 5, "owl": 5}), class_folders({"jay": 5, "owl": 5}, "new", skip=10)
+    first = opal.fit(old, **small)
+    alone, both = (" ".join(opal.fit(data, like=first).summary) for data in (new, [old, new]))
+    assert "are missing" in alone and "are missing" not in both
 
 
 @pytest.mark.parametrize("recipe", ["fast", "random-start"])

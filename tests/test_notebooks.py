@@ -18,6 +18,10 @@ from opal.sweeps import Sweep
 ROOT = Path(__file__).resolve().parent.parent
 NOTEBOOKS = sorted(path for path in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
+SEEDED = [
+    path for path in NOTEBOOKS if path.parent.name == "course" and '"seed = 0' in path.read_text("utf-8")
+]
+
 
 def execute(path, folder, **parameters):
     return papermill.execute_notebook(
@@ -29,6 +33,14 @@ def execute(path, folder, **parameters):
 def test_notebook_runs(path, tmp_path):
     assert first_error(path, tmp_path) is None
     assert path.parent.name != "reproduce" or list(tmp_path.glob("runs/reproduce/*-smoke.csv"))
+
+
+@pytest.mark.skipif(not os.environ.get("OPAL_SEEDS"), reason="`make seeds` runs it")
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("path", SEEDED, ids=lambda path: path.name)
+def test_a_lessons_claims_hold_on_other_seeds(path, seed, tmp_path):
+    (tmp_path / path.name).write_text(re.sub(r'"seed = 0\b', f'"seed = {seed}', path.read_text()))
+    assert first_error(tmp_path / path.name, tmp_path) is None
 
 
 def test_a_passed_parameter_takes_effect(tmp_path):
@@ -62,7 +74,7 @@ def test_a_misspelt_value_is_an_error(mistake):
 def test_a_run_is_reused_only_for_the_same_settings_and_data(class_folders, tmp_path, monkeypatch):
     def folder_of(data, **changes):
         sweep = Sweep(dataset=data, out=tmp_path / "out")
-        return sweep.jobs({"any name": sweep.recipe(**changes)})[0].folder
+        return sweep.plan({"any name": sweep.recipe(**changes)})[0].folder
 
     data = class_folders({"jay": 5, "owl": 5})
     assert folder_of(data) == folder_of(shutil.copytree(data, tmp_path / "copy"), m=5, softmax=True)
@@ -72,9 +84,9 @@ def test_a_run_is_reused_only_for_the_same_settings_and_data(class_folders, tmp_
     )
 
     sweep = Sweep(dataset=data, out=tmp_path / "out")
-    first = sweep.run(sweep.jobs({"OPAL": sweep.recipe()}))
-    monkeypatch.setattr("opal.sweeps.fit", None)
-    assert sweep.run(sweep.jobs({"OPAL": sweep.recipe()})).equals(first)
+    first = sweep.results(sweep.plan({"OPAL": sweep.recipe()}))
+    monkeypatch.setattr("opal.comparing.fit", None)
+    assert sweep.results(sweep.plan({"OPAL": sweep.recipe()})).equals(first)
 
 
 def test_the_library_is_in_step_with_the_notebooks(tmp_path):
@@ -124,7 +136,7 @@ def test_the_summary_gathers_what_exists_and_names_what_does_not(tmp_path):
     }
     for name, scores in tables.items():
         for data in ("cub", "pets"):
-            runs = pd.DataFrame({"variant": list(scores), "accuracy": list(scores.values()), "dataset": data})
+            runs = pd.DataFrame({"recipe": list(scores), "accuracy": list(scores.values()), "data": data})
             runs.to_csv(tmp_path / f"{name}-runs-{data}-whole-paper.csv")
     notebook = execute(ROOT / "nbs/reproduce/summary.ipynb", tmp_path, scale="paper", out=".")
     ours = pd.read_csv(tmp_path / "summary-paper.csv").iloc[:, 1].str.lstrip("'")
@@ -140,7 +152,7 @@ def test_the_summary_gathers_what_exists_and_names_what_does_not(tmp_path):
             "return 100 * float(repeats.double().mean())",
             "return 1 / 0 if len(cells) > 9 else 100 * float(repeats.double().mean())",
         ),
-        ("tesnet", '"cluster": -0.8', '"cluster": 1 / 0'),
+        ("tesnet", "return (bases @ bases.mT -", "return (bases @ bases.mT + 1 // (len(bases) < 3) -"),
     ],
 )
 def test_changing_a_function_in_a_lesson_changes_what_opal_runs(lesson, old, new, tmp_path):
@@ -161,6 +173,7 @@ def test_every_lesson_links_outside_and_solves_its_exercises():
             path
         )
         assert any("](https://" in cell.source for cell in cells), path
+        assert all(len(cell.source.splitlines()) <= 45 for cell in cells if cell.cell_type == "code"), path
 
 
 def test_the_generated_pages_are_in_step_and_colab_cells_follow_the_address(tmp_path):

@@ -67,7 +67,7 @@ def test_save_writes_or_refuses(run, tmp_path):
     model.name_slots({0: "bill"})
     model.save(copy)
     assert opal.load(copy).slot_names[0] == "bill"
-    model.network.head.trust += 1
+    model.network.head.offsets += 1
     with pytest.raises(opal.OpalError, match="another model"):
         model.save(copy)
 

@@ -8,8 +8,7 @@ from PIL import Image, ImageOps
 import opal
 from opal.data.toy import write_toy_birds
 from opal.heads.part_start import discriminants
-from opal.networks.backbones import Backbone
-from opal.training.cache import backbone_fingerprint
+from opal.training.features import FirstLooks
 
 
 @pytest.fixture(scope="module")
@@ -77,24 +76,31 @@ def test_a_cropped_model_asks_once_for_a_tight_photo(toy, small):
     assert len(said) == 1
 
 
-def test_a_part_out_of_view_is_weak_and_a_blank_is_unfamiliar(model, toy):
-    slot, weak_whole, weak_hidden = model.slot_names.index("leg"), [], []
+def test_a_part_out_of_view_counts_for_less_and_a_blank_is_unfamiliar(model, toy):
+    slot, whole, hidden = model.slot_names.index("leg"), [], []
     for index in toy.table.index[toy.table.split == "test"][::4]:
         bird, truth = toy.photo(index).image, toy.table.label[index]
-        weak_whole.append(model.explain(bird).of(truth).weak[slot])
+        whole.append(model.explain(bird).of(truth))
         x, y = toy.table.keypoints[index][toy.part_names.index("leg")].astype(int)
         bird.paste((165, 198, 155), (x - 40, y - 22, x + 40, y + 35))
-        weak_hidden.append(model.explain(bird).of(truth).weak[slot])
-    assert np.mean(weak_whole) < 0.3 and np.mean(weak_hidden) > 0.6
+        hidden.append(model.explain(bird).of(truth))
+    assert (
+        np.mean([one.contributions[slot] > other.contributions[slot] for one, other in zip(whole, hidden)])
+        > 0.8
+    )
+    for why in whole + hidden:
+        assert list(why.weak) == list(why.contributions < why.contributions.max() / 5)
     assert model.explain(Image.new("RGB", (99, 99), "grey")).unfamiliar
 
 
 def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypatch):
     monkeypatch.setenv("OPAL_CACHE", str(tmp_path / "cache"))
-    folder, forward, passes = write_toy_birds(tmp_path / "birds", 2, 5, 1), Backbone.forward, []
-    monkeypatch.setattr(
-        Backbone, "forward", lambda self, inputs: passes.append(len(inputs)) or forward(self, inputs)
-    )
+    folder, cached, passes = write_toy_birds(tmp_path / "birds", 2, 5, 1), FirstLooks.cached, []
+
+    def counted(self, indices, tags, compute):
+        return cached(self, indices, tags, lambda rows: passes.append(len(rows)) or compute(rows))
+
+    monkeypatch.setattr(FirstLooks, "cached", counted)
 
     def computed(data=folder, **changes):
         passes.clear()
@@ -107,7 +113,8 @@ def test_the_cache_follows_content_and_survives_damage(tmp_path, small, monkeypa
         == computed(recipe="protopnet", epochs=1)
         == 0
     )
-    next(tmp_path.glob("cache/features/*.safetensors")).write_bytes(b"half")
+    features = sorted(tmp_path.glob("cache/features/*.safetensors"), key=lambda path: path.stat().st_size)
+    features[-5].write_bytes(b"half")
     assert computed() == 1
     ImageOps.mirror(Image.open(path := opal.load_data(folder).table.path[0])).save(path)
     assert computed() == 1
@@ -120,10 +127,3 @@ def test_a_denser_map_is_not_served_from_a_coarser_one(toy):
     for dense, side in [(0, 2), (1, 3)]:
         model = opal.fit(toy.where(range(0, 40, 2)), dense=dense, **settings)
         assert model.batches(toy.where([0]).checked())[[0]].features.shape[2:] == (side, side)
-
-
-def test_the_cache_key_follows_the_weights():
-    backbone = Backbone("test_vit", 32, pretrained=False).requires_grad_(False)
-    before = backbone_fingerprint(backbone)
-    next(backbone.parameters()).add_(1e-3)
-    assert backbone_fingerprint(backbone) != before

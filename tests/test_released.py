@@ -1,4 +1,4 @@
-"""Run folders that the first release wrote, on toy birds with an unweighted backbone, and the answers that it gave."""
+"""Run folders of formats 1 and 2, on toy birds with an unweighted backbone, and the answers that each release gave."""
 
 import json
 import shutil
@@ -11,6 +11,10 @@ import opal
 from opal.audit import write_audit
 
 RUNS = ["part-start", "fast-on-a-cnn", "paper", "no-anchors", "linear", "protopnet", "protopool", "slot-free"]
+RUNS += [
+    f"format-2-{name}"
+    for name in ["fast", "fast-spots", "fast-ignore", "part-start", "lucidppn", "pipnet", "tesnet"]
+]
 TINY = {"backbone": "test_efficientnet_gn", "pretrained": False, "size": 96, "precision": "float32", "m": 3}
 
 
@@ -42,11 +46,22 @@ def test_a_released_run_gives_its_recorded_answers(released, name):
     if name != "linear":
         whys = model.explain(paths, boxes)
         for field in ("boxes", "contributions", "remainder", "weak"):
-            np.testing.assert_allclose([getattr(why, field) for why in whys], recorded[field], atol=1e-3)
-        assert (
-            len(model.guide().rows(model.classes[0])) == 3 and write_audit(model, released / "audit").exists()
-        )
-        assert all(len(why.look_alikes(slot)) == 3 for why in whys for slot in range(3))
+            for why, expected in zip(whys, recorded[field], strict=True):
+                np.testing.assert_allclose(getattr(why, field), expected, atol=1e-3)
+        assert model.guide().rows(model.classes[0]) and write_audit(model, released / "audit").exists()
+        assert all(len(why.look_alikes(slot)) == 3 for why in whys for slot in range(len(why.boxes)))
+    if "suspects" in recorded:
+        assert list(model.suspects.file) == recorded["suspects"]
+
+
+@pytest.mark.parametrize("name", ["format-2-fast", "format-2-fast-ignore"])
+def test_an_earlier_default_can_be_saved_again_and_refitted_like(released, name, tmp_path):
+    model, photo = opal.load(released / name), next(released.rglob("*.jpg"))
+    model.save(tmp_path / "copy")
+    assert opal.load(tmp_path / "copy").explain(photo).picture() == model.explain(photo).picture()
+    again = opal.fit(released / "birds", like=model)
+    assert again.slot_names == model.slot_names and again.network.sealed
+    assert (again.network.eraser is None) == (model.network.eraser is None)
 
 
 def test_a_released_run_can_be_renamed_and_saved_again(released, tmp_path):

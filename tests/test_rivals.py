@@ -10,7 +10,7 @@ import torch.nn.functional as F
 import opal
 from opal.data.batches import Batch
 from opal.heads import pipnet, tesnet
-from opal.networks import lucidppn
+from opal.methods import lucidppn
 from opal.networks.backbones import Backbone
 from opal.training.recipes import RECIPES, make_recipe
 
@@ -116,7 +116,12 @@ def test_lucidppn_matches_the_authors_numbers():
     evidence = head(torch.cat([given["features"], given["rgb_small"]], dim=1), maps=True)
     shape, fused, alone, pooled = (
         each.unflatten(1, (5, 3))
-        for each in (evidence.extras["shape"], evidence.maps, evidence.without_colour, evidence.scores)
+        for each in (
+            evidence.extras["shape"],
+            evidence.maps,
+            evidence.details["without_colour"],
+            evidence.scores,
+        )
     )
     terms = lucidppn.lucid_losses(shape, pooled, given["masks_small"].clamp(0, 1), given["labels"])
     (loss := sum(terms.values())).backward()

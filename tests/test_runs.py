@@ -91,7 +91,7 @@ def test_a_full_disk_leaves_the_last_good_state(tmp_path, small, monkeypatch):
 
 def test_a_run_is_never_overwritten(run, toy, tmp_path):
     copy = shutil.copytree(run, tmp_path / "run")
-    with pytest.raises(opal.OpalError, match="m was 5 and is now 3"):
+    with pytest.raises(opal.OpalError, match="m was None and is now 3"):
         opal.fit(toy, copy, m=3)
     with pytest.raises(opal.OpalError, match="other data"):
         opal.fit(toy.where(range(1, 120)), copy)

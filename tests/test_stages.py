@@ -65,7 +65,7 @@ def test_only_heads_with_slots_get_names_and_slot_by_slot_contrasts(model, toy, 
     rival = opal.fit(toy, recipe="protopool", epochs=1, **small)
     with pytest.raises(opal.OpalError, match="no slots"):
         rival.name_slots({0: "beak"})
-    for each, rows in [(model, 6), (rival, 11)]:
+    for each, rows in [(model, len(model.slot_names) + 1), (rival, 11)]:
         contrast = each.explain(toy.table.path[0]).versus()
         margin = [why.contributions.sum() + why.remainder for why in (contrast.chosen, contrast.rival)]
         assert len(contrast.table()) == rows

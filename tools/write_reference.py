@@ -1,7 +1,7 @@
 """Generate the manual's reference page from the docstrings, the commands' help and the recipes."""
 
 import inspect
-from dataclasses import asdict, fields
+import re
 from pathlib import Path
 
 import nbformat
@@ -14,11 +14,14 @@ from opal.explaining.explanation import Contrast, Explanation
 from opal.metrics.scores import MEANINGS, Scores
 from opal.pages.guide import Guide
 from opal.report import write_report
-from opal.training.recipes import RECIPES, Recipe, make_recipe
+from opal.training.recipes import RECIPES, make_recipe
 
-PAGE = Path(__file__).resolve().parent.parent / "nbs/manual/08_reference.ipynb"
+PAGE = Path(__file__).resolve().parent.parent / "nbs/manual/09_reference.ipynb"
 MEMBERS = {
-    "model": (opal.Classifier, "explain predict logits guide suspects explore name_slots save export"),
+    "model": (
+        opal.Classifier,
+        "explain predict logits held_out aim guide suspects explore name_slots save export",
+    ),
     "why": (
         Explanation,
         "label confidence boxes contributions remainder weak without_colour promise table of runner_up versus "
@@ -61,21 +64,20 @@ def commands() -> list[str]:
     return sections
 
 
+def settings_table(name: str) -> str:
+    """Each setting's meaning is the comment beside it in the source."""
+    recipe = make_recipe(name)
+    source = "".join(map(inspect.getsource, type(recipe).__mro__[-2::-1]))
+    meanings = dict(re.findall(r"(?m)^    (\w+): [^\n]*?(?:\(\n[^\n]*?)?  # (.*)$", source))
+    values = {key: value for key, value in recipe.record().items() if key not in ("method", "options")}
+    rows = [[f"`{key}`", f"`{value}`", meanings.get(key, "")] for key, value in values.items()]
+    return table([["setting", f"in `{name}`", "meaning"], *rows])
+
+
 def recipes() -> list[str]:
-    source = {
-        line.split(":")[0].strip(): line.partition("  # ")[2]
-        for line in inspect.getsource(Recipe).splitlines()
-        if ": " in line
-    }
-    base = asdict(make_recipe("paper"))
-    settings = [
-        [f"`{each.name}`", f"`{base[each.name]}`", source[each.name]]
-        for each in fields(Recipe)
-        if each.name != "options"
-    ]
-    rows = []
-    for name in RECIPES:
-        recipe = asdict(make_recipe(name))
+    base, rows = make_recipe("paper").record(), []
+    for name in [each for each in RECIPES if each not in ("fast", "paper")]:
+        recipe = make_recipe(name).record()
         changes = {key: value for key, value in recipe.items() if value != base[key] and key != "options"}
         rows.append(
             [
@@ -90,8 +92,9 @@ def recipes() -> list[str]:
             ]
         )
     return [
-        "Any of these is a keyword of `fit`, and `--set NAME=VALUE` on the command line.\n\n"
-        + table([["setting", "in `paper`", "meaning"], *settings]),
+        "## The default settings\n\nThese arguments of `fit` are those of the default recipe, `fast`. "
+        f"On the command line each is `--set NAME=VALUE`.\n\n{settings_table('fast')}",
+        f"## Recipes\n\nEvery other recipe trains a head by gradient descent.\n\n{settings_table('paper')}",
         table([["recipe", "where it differs from `paper`", "its head's options"], *rows]),
     ]
 
@@ -103,6 +106,7 @@ def cells() -> list[str]:
     texts = ["# Reference\n\n> Every public name, command, recipe and score"]
     texts.append("The functions and classes come first, and then the objects that they return.")
     texts += [entry(name, thing, "##") for name, thing in functions.items()]  # the site's search indexes "##"
+    texts[2] += "\n\nSee [the default's settings](#the-default-settings) and [the other recipes'](#recipes)."
     for variable, (owner, names) in MEMBERS.items():
         texts.append(f"## {owner.__name__} objects\n\n{inspect.cleandoc(owner.__doc__)}")
         texts += [entry(f"{variable}.{name}", getattr(owner, name)) for name in names.split()]
@@ -113,7 +117,6 @@ def cells() -> list[str]:
         *texts,
         "## Commands",
         *commands(),
-        "## Recipes",
         *recipes(),
         f"## The scores\n\n{suffixes}\n\n{meanings}",
     ]

@@ -21,11 +21,15 @@ jobs:
     runs-on: ${{ vars.GPU_RUNNER }}
     timeout-minutes: 1440
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
+      - run: make gpu-check
       - run: make test
       - run: OPAL_DATA="$STORE/data" make lessons DATASET=cub OUT=runs/lessons
       - run: OPAL_DATA="$STORE/data" make bench DATASET=cub
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: lessons
@@ -45,7 +49,10 @@ jobs:
       SCALE: ${{ inputs.scale || 'paper' }}
       CROP: ${{ (matrix.dataset == 'cub' || matrix.dataset == 'cars') && 'True' || 'False' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
       - run: |
           notebooks="train comparison backbones cost ablation slots collapse explanations"
           if [ "$DATASET" = cub ]; then notebooks="$notebooks quality"; fi
@@ -54,7 +61,7 @@ jobs:
           done
       - if: always()
         run: mkdir -p runs/tables && cp "$STORE/$DATASET"/*.{ipynb,csv} runs/tables
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: tables-${{ matrix.dataset }}
@@ -66,9 +73,12 @@ jobs:
     env:
       SCALE: ${{ inputs.scale || 'paper' }}
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
+      - uses: actions/setup-python@v7
+        with:
+          python-version: "3.11"
       - run: make reproduce NOTEBOOK=summary OUT="$STORE" && mkdir -p runs && cp "$STORE"/summary* runs
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: summary
           path: runs/summary*

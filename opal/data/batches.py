@@ -10,7 +10,7 @@ __all__ = ['Pixels', 'Batch', 'chunks', 'BatchSet', 'Photos', 'MirroredPhotos', 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import torch
 from torch import Tensor
@@ -30,7 +30,7 @@ Pixels: TypeAlias = Tensor | Sequence[Tensor]  # 3 × height × width for each p
 @dataclass(frozen=True, kw_only=True)
 class Batch:
     pixels: Pixels | None = None
-    features: Any = None  # what the head reads
+    features: Tensor | None = None  # from the cache, in place of the pixels
     labels: Tensor = torch.empty(0)
 
 
@@ -147,4 +147,5 @@ class HalfMirrored(Varying):
         singles = [side[[index]] for side, index in zip(sides, indices)]
         if singles[0].features is None:
             return Batch(pixels=[one.pixels[0] for one in singles if one.pixels], labels=self.labels[indices])
-        return Batch(features=torch.cat([one.features for one in singles]), labels=self.labels[indices])
+        features = [one.features for one in singles if one.features is not None]
+        return Batch(features=torch.cat(features), labels=self.labels[indices])

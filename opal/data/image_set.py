@@ -7,7 +7,7 @@ __all__ = ['FRAME', 'BOX_COLUMNS', 'spelling', 'ImageSet']
 
 # %% ../../nbs/library/data/image_set.ipynb #7e1a7e95
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -37,6 +37,9 @@ class ImageSet:
 
     table: pd.DataFrame
     part_names: tuple[str, ...] = ()
+    sources: tuple[
+        str, ...
+    ] = ()  # the folders and files that hold just these photos, if it was read from some
 
     def __len__(self) -> int:
         return len(self.table)
@@ -58,7 +61,14 @@ class ImageSet:
 
     def where(self, keep: Any) -> Self:
         "The photos picked by a boolean mask or by positions."
-        return replace(self, table=self.table.iloc[np.asarray(keep)].reset_index(drop=True))
+        return replace(self, table=self.table.iloc[np.asarray(keep)].reset_index(drop=True), sources=())
+
+    def relabelled(self, labels: Mapping[str, str]) -> Self:
+        "With other `labels` for some photos, which are named by their paths. No file is touched."
+        if unknown := set(labels) - set(self.table.path):
+            raise OpalError(f"These photos are not in the data: {listing(sorted(unknown))}.")
+        changed = [labels.get(path, label) for path, label in zip(self.table.path, self.table.label)]
+        return replace(self, table=self.table.assign(label=changed), sources=() if labels else self.sources)
 
     def split(self, name: str) -> Self:
         require_choice("split", name, ["train", "val", "test"])

@@ -9,7 +9,7 @@ __all__ = ['CUB_URL', 'CUB_MD5', 'PUBLISHED', 'OneSource', 'Data', 'Published', 
 import os
 import shutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from http.client import HTTPException
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -176,7 +176,8 @@ def _joined(sets: list[ImageSet]) -> ImageSet:
         for each in sets
     ]
     table = pd.concat(tables, ignore_index=True).drop_duplicates(["path", "label"], ignore_index=True)
-    return ImageSet(table.assign(label=class_names(table.label)), parts)
+    sources = [name for each in sets for name in each.sources] if all(each.sources for each in sets) else []
+    return ImageSet(table.assign(label=class_names(table.label)), parts, tuple(sources))
 
 
 def load_data(data: Data, path_column: str | None = None, label_column: str | None = None) -> ImageSet:
@@ -197,15 +198,16 @@ def load_data(data: Data, path_column: str | None = None, label_column: str | No
         raise OpalError(f"Data is a folder, a CSV file, a DataFrame or a name, not {type(data).__name__}.")
     folder = as_path(data)
     if os.path.isdir(folder):  # a folder of the user's own called "pets" comes before the published set
-        return _read(folder)
+        return replace(_read(folder), sources=(str(folder.absolute()),))
     if os.path.isfile(folder):
         table = read_table(folder, path_column)
         table = with_named_columns(table, path_column, label_column) if path_column or label_column else table
-        return from_table(table, folder=folder.absolute().parent)
+        sources = () if path_column or label_column else (str(folder.absolute()),)
+        return replace(from_table(table, folder=folder.absolute().parent), sources=sources)
     if data == "toy":
-        return _read(toy_folder())
+        return load_data(toy_folder())
     if data in PUBLISHED:
-        return _read(_fetch(PUBLISHED[str(data)]))
+        return load_data(_fetch(PUBLISHED[str(data)]))
     raise OpalError(
         f"{data} is neither a folder, a file nor one of the data sets toy, {', '.join(PUBLISHED)}."
     )

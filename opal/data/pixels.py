@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import pi_heif
+import pillow_heif
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
@@ -73,8 +73,11 @@ def open_header(source: Path | io.BytesIO) -> Image.Image:
         raise UnreadKind(
             "it is a DICOM file. Export it as PNG with the window you want, as dcm2pnm or pydicom can"
         )
-    if pi_heif.get_file_mimetype(start).startswith(("image/heic", "image/heif")):
-        heif: Image.Image = pi_heif.HeifImageFile(source)
+    is_avif = (
+        b"avif" in start[: int.from_bytes(start[:4])]
+    )  # among its brands, of which the first may be HEIF's
+    if pillow_heif.get_file_mimetype(start).startswith(("image/heic", "image/heif")) and not is_avif:
+        heif: Image.Image = pillow_heif.HeifImageFile(source)
         return heif
     try:
         with pillow_limit_lifted():

@@ -63,7 +63,7 @@ def deal_folds(training: pd.DataFrame, folds: int) -> pd.Series:
     return fold.mask(_needed_for_training(training, fold), -1)
 
 # %% ../../nbs/library/data/splits.ipynb #8591849e
-def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
+def plan_splits(photos: ImageSet, folds: int = 0, sets_aside: bool = True) -> ImageSet:
     "Complete the splits of checked `photos`, and add the columns `group`, `block` and `fold` (−1: in no fold)."
     table = with_groups(photos).table.sort_values(["label", "hash", "split"], ignore_index=True)
     table = table.assign(block=table.group, fold=-1)
@@ -79,6 +79,8 @@ def plan_splits(photos: ImageSet, folds: int = 0) -> ImageSet:
     table["split"] = table.split.where(
         table.split != "", beside.fillna("")
     )  # if only some sources have a split
+    if not sets_aside:
+        return replace(photos, table=table.assign(split=table.split.replace("", "train")))
     if (unsplit := table.split == "").any():
         table.loc[unsplit, "split"] = hold_out(table[unsplit].assign(split="train"), "test", fewest=3).split
     training = table[table.split == "train"]

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['BLANKS', 'SPLIT_SPELLINGS', 'FORMULA_ERROR', 'PLACEHOLDER', 'KNOWN_COLUMNS', 'HOW_TO_NAME', 'class_names',
-           'with_named_columns', 'located_photos', 'from_table']
+           'with_named_columns', 'located_photos', 'from_table', 'to_table']
 
 # %% ../../nbs/library/data/tables.ipynb #efdc8e8b
 import re
@@ -140,7 +140,7 @@ def class_names(column: pd.Series) -> pd.Series:
         )
     return labels.map(lambda label: usual[spelling(label)])
 
-# %% ../../nbs/library/data/tables.ipynb #3b2503f3
+# %% ../../nbs/library/data/tables.ipynb #e0e62f4e
 KNOWN_COLUMNS = ["path", "label", "split", "group", "fold", "mask", "keypoints", *BOX_COLUMNS]
 HOW_TO_NAME = (
     "Name yours with load_data(data, path_column=…, label_column=…), or --path-column and --label-column."
@@ -200,7 +200,7 @@ def located_photos(table: pd.DataFrame, folder: Path = Path(), needed: Sequence[
         )
     if table.empty:
         raise OpalError("The table has no rows.")
-    table = table.assign(path=_files(table.path, folder))
+    table = table.assign(path=_files(table.path.astype(object), folder))
     _refuse(table.path.isna(), "it has no path.")
     return table.assign(**_boxes(table)) if "x0" in table else table
 
@@ -233,3 +233,15 @@ def from_table(table: pd.DataFrame, part_names: Sequence[str] = (), folder: Path
         table = table.assign(keypoints=_keypoints(table.keypoints, len(part_names)))
         part_names = part_names or [f"part {number}" for number in range(len(table.keypoints.iloc[0]))]
     return ImageSet(table.reset_index(drop=True), tuple(part_names))
+
+# %% ../../nbs/library/data/tables.ipynb #a4fccafc
+def to_table(photos: ImageSet) -> pd.DataFrame:
+    "Plain columns that `from_table` reads back."
+    table = photos.table.drop(columns=["fold", "keypoints"], errors="ignore").rename(
+        columns={"given_fold": "fold"}
+    )
+    table = table[[name for name in KNOWN_COLUMNS if name in table]]
+    for number, part in enumerate(photos.part_names):
+        x, y = np.stack(photos.table.keypoints)[:, number].T
+        table = table.assign(**{f"{part}_x": x, f"{part}_y": y})
+    return table

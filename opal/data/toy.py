@@ -203,7 +203,7 @@ def write_toy_birds(folder: Path, species: int = 6, train: int = 12, test: int =
 # %% ../../nbs/library/data/toy.ipynb #4917edee
 def toy_folder() -> Path:
     folder = data_folder() / "toy_birds"
-    if not (folder / "twins").exists():
+    if not folder.exists():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with (
             FileLock(folder.parent / ".toy_birds.lock"),
@@ -211,6 +211,4 @@ def toy_folder() -> Path:
         ):
             if not folder.exists():
                 write_toy_birds(Path(staging) / "birds").rename(folder)
-            elif not (folder / "twins").exists():  # drawn by version 0.1
-                (write_toy_birds(Path(staging)) / "twins").rename(folder / "twins")
     return folder

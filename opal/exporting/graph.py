@@ -24,7 +24,13 @@ from ..inference.predictor import Predictor
 from ..networks.network import size_of
 
 # %% ../../nbs/library/exporting/graph.ipynb #0edb1428
-OUTPUTS = ["probabilities", "boxes", "contributions", "unfamiliar"]
+OUTPUTS = [
+    "probabilities",
+    "boxes",
+    "contributions",
+    "unfamiliar",
+    "refer",
+]  # the last only if the model has a rule
 
 
 class Answer(nn.Module):
@@ -32,20 +38,21 @@ class Answer(nn.Module):
 
     def __init__(self, model: Predictor) -> None:
         super().__init__()
-        self.network, self.calibration = copy.deepcopy(model.network).cpu(), model.calibration
+        self.network, self.verdicts = copy.deepcopy(model.network).cpu(), model.verdicts
 
-    def forward(self, photo: Tensor) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    def forward(self, photo: Tensor) -> tuple[Tensor, ...]:
         pixels, (height, width) = photo.permute(2, 0, 1).float(), photo.shape[:2]
         factor = torch.sym_max(1, torch.sym_min(height, width) // DECODED_SIDE)
         smaller: Any = [(side + factor - 1) // factor for side in (height, width)]
         evidence = self.network(F.interpolate(pixels[None], smaller, mode="bilinear", antialias=True))
         winner = evidence.logits.argmax(1)
         boxes = evidence.listed("boxes", winner)[0] * size_of(pixels).repeat(2)
+        probabilities, *flags = self.verdicts(evidence)
         return (
-            self.calibration.probabilities(evidence.logits)[0].float(),
-            boxes.round() if evidence.sealed else boxes,
+            probabilities[0].float(),
+            boxes.round() if self.network.sealed else boxes,
             evidence.contributions[0, winner][0],
-            self.calibration.unfamiliar(evidence)[0],
+            *(each[0] for each in flags if each is not None),
         )
 
 # %% ../../nbs/library/exporting/graph.ipynb #8bd29c32
@@ -95,7 +102,7 @@ def onnx_graph(model: Predictor, int8: bool) -> Any:
             Answer(model).eval(),
             (example,),
             input_names=["photo"],
-            output_names=OUTPUTS,
+            output_names=OUTPUTS if model.rule else OUTPUTS[:-1],
             dynamic_shapes=[sides],
             opset_version=20,
             verbose=False,

@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data.batches import Batch
+from .contributions import contributions_of, remainder_of
 from .stages import Stage, per_photo
 
 # %% ../../nbs/library/heads/evidence.ipynb #afb5412d
@@ -24,8 +25,6 @@ class Weights:
 
     prototypes: Tensor  # C × m: those that each class lists, then -1 where its list is shorter
     own: Tensor  # C × m: its weight on each
-    others: Tensor | None = None  # C × P: what else it takes from any prototype
-    bias: Tensor | None = None  # C
 
     @classmethod
     def apart(cls, own: Tensor) -> Self:
@@ -33,12 +32,9 @@ class Weights:
         return cls(prototypes=torch.arange(own.numel(), device=own.device).view(own.shape), own=own)
 
     @classmethod
-    def of_layer(cls, layer: Tensor, prototypes: Tensor, count: int) -> Self:
-        "From a C × Cm linear layer that reads every class's list of `prototypes`, of which there are `count`."
-        blocks = layer.unflatten(1, prototypes.shape)  # C × C × m
-        foreign = blocks * (1 - torch.eye(len(layer), device=layer.device))[..., None]
-        others = layer.new_zeros(len(layer), count).index_add(1, prototypes.flatten(), foreign.flatten(1))
-        return cls(prototypes=prototypes, own=blocks.diagonal().T, others=others)
+    def of_layer(cls, layer: Tensor, prototypes: Tensor) -> Self:
+        "From a C × Cm linear layer that reads every class's list of `prototypes`."
+        return cls(prototypes=prototypes, own=layer.unflatten(1, prototypes.shape).diagonal().T)
 
 # %% ../../nbs/library/heads/evidence.ipynb #2a27fc79
 @dataclass(frozen=True, kw_only=True)
@@ -48,35 +44,32 @@ class Evidence:
     scores: Tensor | None = None  # B × P
     locations: Tensor | None = None  # B × P × (row, column)
     weights: Weights | None = None
-    present: Tensor | None = None  # B × P, from a head that can tell when a prototype is absent
+    totals: Tensor | None = None  # B × C: the classes' scores, if those are not the logits themselves
+    present: Tensor | None = None  # B × P, from a head that leaves absent prototypes out of an explanation
     maps: Tensor | None = None  # B × P × H × W, on request
-    boxes: Tensor | None = None  # B × P × (x0, y0, x1, y1) in shares of the photo; the network adds them
-    has_slots: bool = False  # whether every class's j-th prototype is the same part; the network adds it
-    sealed: bool = False  # whether a score depends on the pixels in its box alone; the network adds it
-    description: Tensor | None = None  # B × E: the photo's features as one unit vector; the network adds it
-    without_colour: Tensor | None = None  # B × P: the scores from shape alone, from a head that can tell
-    ignored: Tensor | None = None  # B × S × S: the outlines of what the network painted out
-    readings: Tensor | None = None  # B × m × D, from a head in which every class reads the same m boxes
+    boxes: Tensor | None = None  # B × P × (x0, y0, x1, y1), in shares of the photo
+    details: dict[str, Tensor] = field(default_factory=dict)  # each has a row for each photo
     extras: dict[str, Tensor] = field(default_factory=dict)  # for the head's own losses
+
+    @property
+    def ignored(self) -> Tensor | None:
+        return self.details.get("ignored")
+
+    def with_details(self, **details: Tensor | None) -> Self:
+        return replace(
+            self, details=self.details | {name: each for name, each in details.items() if each is not None}
+        )
 
     @property
     def contributions(self) -> Tensor:
         "B × C × m."
         assert self.scores is not None and self.weights is not None
-        return self.scores[:, self.weights.prototypes] * self.weights.own * (self.weights.prototypes >= 0)
+        return contributions_of(self.scores, self.weights.prototypes, self.weights.own)
 
     @property
     def remainder(self) -> Tensor:
         "B × C."
-        assert self.scores is not None and self.weights is not None
-        others, bias = self.weights.others, self.weights.bias
-        return torch.zeros_like(self.logits) if others is None else F.linear(self.scores, others, bias)
-
-    @property
-    def activations(self) -> Tensor:
-        "B × P: how strongly each prototype responds. A sealed network's maps only choose its boxes."
-        assert self.maps is not None and self.scores is not None
-        return self.scores if self.sealed else self.maps.amax((2, 3))
+        return remainder_of(self.logits if self.totals is None else self.totals, self.contributions)
 
     def listed(self, name: str, classes: Tensor) -> Tensor:
         "A field's values for the prototypes of one class in each photo: B × P × … → B × m × …"
@@ -85,10 +78,10 @@ class Evidence:
         return values[torch.arange(len(classes))[:, None], self.weights.prototypes[classes]]
 
     def shown(self, classes: Tensor) -> Tensor:
-        "B × m: which of a class's list an explanation shows. That is all of its slots, or else those that are present."
+        "B × m: which of a class's list an explanation shows."
         assert self.weights is not None
         listed = self.weights.prototypes[classes] >= 0
-        return listed if self.has_slots or self.present is None else listed & self.listed("present", classes)
+        return listed if self.present is None else listed & self.listed("present", classes)
 
     def cpu(self) -> Self:
         weights = self.weights and _with_tensors(self.weights, lambda tensor: tensor.detach().cpu())
@@ -107,6 +100,8 @@ def _with_tensors(record: Record, change: Callable[[Tensor], Tensor]) -> Record:
     changed: dict[str, Any] = {
         name: change(each) for name, each in values.items() if isinstance(each, Tensor)
     }
+    if isinstance(record, Evidence):
+        changed["details"] = {name: change(each) for name, each in record.details.items()}
     return replace(record, **changed)
 
 

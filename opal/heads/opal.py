@@ -6,8 +6,6 @@
 __all__ = ['OPALHead']
 
 # %% ../../nbs/library/heads/opal.ipynb #20c5042c
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -55,19 +53,19 @@ class OPALHead(PlainOPALHead):
         slot_maps = slot_maps.softmax(1) if self.softmax else slot_maps
         pooled, locations = strongest(slot_maps) if self.max_pool else (slot_maps.mean((2, 3)), None)
         z = F.normalize(pooled, dim=1)
-        logits = self.linear(z) if self.linear else anchor_logits(slot_contributions(z, self.m).sum(-1))
+        totals = self.linear(z) if self.linear else slot_contributions(z, self.m).sum(-1)
+        logits = totals if self.linear else anchor_logits(totals)
         if not self.localizes:
             return Evidence(logits=logits, embedding=z)
         weights = Weights.apart(z.new_full((self.num_classes, self.m), self.m**-0.5))
         if self.linear:
-            weights = replace(
-                Weights.of_layer(self.linear.weight, weights.prototypes, self.channels), bias=self.linear.bias
-            )
+            weights = Weights.of_layer(self.linear.weight, weights.prototypes)
         return Evidence(
             logits=logits,
             embedding=z,
             scores=z,
             locations=locations,
             weights=weights,
+            totals=totals,
             maps=slot_maps if maps else None,
         )

@@ -24,8 +24,10 @@ class PlainOPALHead(Head):
         shares = projected.softmax(dim=-1).movedim(-1, 1)  # B × K × H × W
         best, locations = strongest(shares)  # B × K, and B × K × 2
         z = F.normalize(best, dim=1)
+        cosines = slot_contributions(z, self.m).sum(-1)  # B × C
         return Evidence(
-            logits=anchor_logits(slot_contributions(z, self.m).sum(-1)),
+            logits=anchor_logits(cosines),
+            totals=cosines,
             embedding=z,
             scores=z,
             locations=locations,

@@ -12,10 +12,10 @@ from functools import partial
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor, nn
 
 from ..data.batches import Batch
+from ..maths.descending import classification_loss
 
 # %% ../../nbs/library/heads/stages.ipynb #3da2076f
 Loss: TypeAlias = Callable[[Any, Batch], dict[str, Tensor]]  # from the evidence and its batch
@@ -31,7 +31,7 @@ def per_photo(loss: AnyLoss) -> AnyLoss:
 def cross_entropy(logit_scale: float) -> Loss:
     @per_photo
     def loss(evidence: Any, batch: Batch) -> dict[str, Tensor]:
-        return {"cross-entropy": F.cross_entropy(logit_scale * evidence.logits, batch.labels)}
+        return {"cross-entropy": classification_loss(evidence.logits, batch.labels, logit_scale)}
 
     return loss
 

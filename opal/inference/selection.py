@@ -10,20 +10,21 @@ from ..data.groups import with_groups
 from ..data.image_set import ImageSet
 from ..data.loading import Data, load_data
 from .predictor import Predictor
-from ..support.messages import OpalError
+from ..support.messages import OpalError, require_choice
 
 # %% ../../nbs/library/inference/selection.ipynb #27f79d9a
 def photos_to_score(model: Predictor, data: Data, split: str | None = None) -> ImageSet:
     photos = load_data(data)
-    split = split or ("test" if "test" in set(photos.table.split) else None)
-    own_split = split is not None and len(photos.split(split)) > 0
-    photos = photos.split(split) if split and own_split else photos
-    photos.labels(model.classes)
-    photos = with_groups(photos.checked())
-    if not own_split:  # go by what the run recorded
-        recorded = photos.table.hash.isin(model.photos.hash[model.photos.split == split])
-        seen = photos.table.hash.isin(model.seen).groupby(photos.table.group).transform("any")
-        photos = photos.where(recorded if split else ~seen)
+    if split is not None:
+        require_choice("split", split, ["train", "val", "test"])
+    if (wanted := split or "test") in set(photos.table.split):
+        photos = with_groups(photos.where(photos.table.split.isin([wanted, ""])).checked())
+    else:
+        photos = with_groups(photos.checked())
+    table = photos.table  # where a source has no such split, go by what the run recorded
+    recorded = table.hash.isin(model.photos.hash[model.photos.split == split])
+    unseen = ~table.hash.isin(model.seen).groupby(table.group).transform("any")
+    photos = photos.where((table.split == wanted) | (recorded if split else unseen))
     if not len(photos) and split:
         raise OpalError(f"Neither this data nor the run has a {split} split of these photos.")
     if not len(photos):

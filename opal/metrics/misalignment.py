@@ -21,7 +21,7 @@ EPSILON, STEP, STEPS = 0.4, 0.01, 40
 def disturbed(seen: Seen, prototypes: Tensor, steps: int, random: torch.Generator) -> list[Tensor]:
     network, rows = seen.network, torch.arange(len(prototypes))
     assert seen.evidence.boxes is not None
-    spared, unit = seen.covered(seen.evidence.boxes[rows, prototypes, None]), network.backbone.std.cpu()
+    spared, unit = seen.covered(seen.evidence.boxes[rows, prototypes, None]), network.std.cpu()
 
     def applied(delta: Tensor) -> list[Tensor]:
         return [
@@ -29,10 +29,10 @@ def disturbed(seen: Seen, prototypes: Tensor, steps: int, random: torch.Generato
             for photo, each, box in zip(seen.pixels, delta, spared)
         ]
 
-    size = network.backbone.size  # at any finer scale, resizing the photo would average the noise away
+    size = network.size  # at any finer scale, resizing the photo would average the noise away
     delta = EPSILON * (2 * torch.rand(len(rows), 3, size, size, generator=random) - 1)
     for _ in range(steps):
-        with torch.enable_grad(), sped_up(network.backbone):
+        with torch.enable_grad(), sped_up(network):
             peaks = network.maps(applied(delta.requires_grad_()))[rows, prototypes].amax((1, 2))
             (slope,) = torch.autograd.grad(peaks.sum(), delta)
         delta = (delta.detach() - STEP * slope.sign()).clamp(-EPSILON, EPSILON)
@@ -47,15 +47,14 @@ def _highest_tenth(maps: Tensor) -> Tensor:
 def misalignment(seen: Seen, labels: Tensor, steps: int, random: torch.Generator) -> dict[str, Tensor]:
     "Each photo's four scores, from evidence with maps."
     before, rows = seen.evidence, torch.arange(len(labels))
-    chosen = before.activations.argmax(1)
+    chosen = seen.network.activations(before).argmax(1)
     after = Seen.by(seen.network, disturbed(seen, chosen, steps, random), maps=True).evidence
     assert before.maps is not None and after.maps is not None and before.weights is not None
     first, second = (_highest_tenth(maps[rows, chosen]) for maps in (before.maps, after.maps))
     foreign = (before.weights.prototypes[labels, :, None] != torch.arange(before.maps.shape[1])).all(1)
-    own = [each.activations[rows, chosen].relu() for each in (before, after)]
-    ranks = [
-        ((each.activations > level[:, None]) & foreign).sum(1) for each, level in zip((before, after), own)
-    ]
+    activations = [seen.network.activations(each) for each in (before, after)]
+    own = [each[rows, chosen].relu() for each in activations]
+    ranks = [((each > level[:, None]) & foreign).sum(1) for each, level in zip(activations, own)]
     right = [(each.logits.argmax(1) == labels).float() for each in (before, after)]
     return {
         "plc": 100 * (1 - (first & second).sum(1) / (first | second).sum(1)),

@@ -13,7 +13,6 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
 import torch
 import torch.nn.functional as F
@@ -95,6 +94,8 @@ def stability_by_class(hit: Tensor, noisy_hit: Tensor, labels: Tensor) -> Tensor
 # %% ../../nbs/course/12_part_quality.ipynb #e7873325
 def _with_interval(name: str, by_class: Tensor, trials: int) -> dict[str, float]:
     "From each class's percentage of so many `trials`."
+    if len(by_class) < 2:
+        return {name: float(by_class.mean())}
     classes = torch.arange(len(by_class)).repeat_interleave(trials)
     low, high = share_interval(by_class[classes] / 100, classes)
     return {name: float(by_class.mean()), f"{name}_low": 100 * low, f"{name}_high": 100 * high}

@@ -7,13 +7,16 @@ __all__ = ['MEANINGS', 'Scores']
 
 # %% ../../nbs/library/metrics/scores.ipynb #2daac915
 import html
+import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import pandas as pd
 import torch
 from torch import Tensor
 
+from .classification import share_interval
 from ..support.messages import listing
 
 # %% ../../nbs/library/metrics/scores.ipynb #0ead43c2
@@ -32,8 +35,16 @@ MEANINGS = {
     "auc": "0 to 1: the chance that a class's photo outranks another, likewise",
     "ece": "0 to 1: the gap between confidence and accuracy; lower is better",
     "unfamiliar": '% flagged "none of these"',
+    "referred": "% that the model's aim refers to a person",
+    "accuracy_answered": "the accuracy on the others",
+    "strangers": "how many photos are of classes that the model does not know; they are in no score above",
+    "strangers_flagged": '% of those that are flagged "none of these"',
+    "stranger_auc": "0 to 1: the chance that a known class's photo seems more familiar than one of those",
+    "prototypes": "how many the model uses in all",
+    "prototypes_in_explanation": "the mean number that add at least 1% as much to an answer as its strongest",
     "boxes": "the mean number of boxes in an explanation",
     "cover": "% of a photo that they cover",
+    "weighted_area": "% of a photo in one box, with the boxes weighted by the size of their contributions",
     "spc": "0 to 100: how much a class's boxes fall on one cell; lower is better",
     "consistency": "% of slots that keep to one annotated part",
     "stability": "% of boxes that stay on the same parts under noise",
@@ -43,11 +54,14 @@ MEANINGS = {
     "purity": "% of a prototype's ten best patches that hold one part",
     "pointing": "% of photos whose strongest box touches the mask",
     "pointing_any": "% of photos in which any box does",
+    "on_mask": "% of the evidence that lies on the mask, with each contribution spread evenly over its box",
     "blame": "% of the margin between toy twins from boxes that hold a difference",
     "sample": "how many photos the tests of `faithfulness` below used",
     "sample_accuracy": "their accuracy",
     "deletion": "their accuracy with the boxes blanked; lower is better",
     "insertion": "their accuracy with all but the boxes blanked",
+    "deletion_auc": "0 to 100: the area under the answer's probability as pixels are blanked, best first; lower is better",
+    "insertion_auc": "the same, as they are put into a blank photo",
     "mirror": "% of off-centre boxes that follow when the photo is mirrored",
     "leak": "0 to 1: the largest change of a contribution from pixels outside every box; lower is better",
     "leak_photos": "how many photos kept their boxes, and so could show a leak",
@@ -75,11 +89,12 @@ class Scores(dict[str, float]):
         labels: Tensor,
         probabilities: Tensor,
         embeddings: Tensor,
+        groups: Tensor,
         slot_parts: pd.DataFrame | None = None,
     ) -> None:
         super().__init__(values)
         self.classes, self.labels, self.probabilities = classes, labels, probabilities
-        self.embeddings, self.slot_parts = embeddings, slot_parts
+        self.embeddings, self.groups, self.slot_parts = embeddings, groups, slot_parts
 
     def confusion(self) -> pd.DataFrame:
         "Counts of photos, with a row for each true class and a column for each predicted one."
@@ -88,12 +103,29 @@ class Scores(dict[str, float]):
         return pd.DataFrame(counts.view(size, size).numpy(), self.classes, self.classes)
 
     def by_class(self) -> pd.DataFrame:
-        "Each class's photos, sensitivity and precision. One that cannot be measured is NaN."
-        counts = self.confusion()
-        right, photos = counts.to_numpy().diagonal(), counts.sum(axis=1)
-        return pd.DataFrame(
-            {"photos": photos, "sensitivity": 100 * right / photos, "precision": 100 * right / counts.sum()}
-        )
+        """Each class's photos, sensitivity, precision and specificity. One that cannot be measured is NaN.
+
+        The `_low` and `_high` columns bound 95% intervals, in which a group's photos do not count as independent.
+        """
+        return self._by_class.copy()
+
+    @cached_property
+    def _by_class(self) -> pd.DataFrame:
+        predicted, rows = self.probabilities.argmax(1), []
+        for index in range(len(self.classes)):
+            own, named = self.labels == index, predicted == index
+            row = {"photos": int(own.sum()), "precision": 100 * float(own[named].double().mean())}
+            for name, among in {"sensitivity": own, "specificity": ~own}.items():
+                right = (own == named)[among]
+                low, high = share_interval(right, self.groups[among]) if among.any() else (math.nan, math.nan)
+                row |= {
+                    name: 100 * float(right.double().mean()),
+                    f"{name}_low": 100 * low,
+                    f"{name}_high": 100 * high,
+                }
+            rows.append(row)
+        table, first = pd.DataFrame(rows, self.classes), ["photos", "sensitivity", "precision", "specificity"]
+        return table[[*first, *table.columns.drop(first)]]
 
     @property
     def untested(self) -> list[str]:
@@ -102,7 +134,7 @@ class Scores(dict[str, float]):
 
     def _weakest(self) -> pd.DataFrame:
         return (
-            self.by_class()
+            self.by_class()[["photos", "sensitivity", "precision"]]
             .query("photos > 0")
             .nsmallest(10, "sensitivity")
             .round(1)
@@ -117,7 +149,13 @@ class Scores(dict[str, float]):
 
         def text(key: str) -> str:
             value = self.get(key)
-            digits = 3 if key in ("ece", "auc", "leak") else 2 if key.startswith("parts_covered") else 1
+            digits = (
+                3
+                if key in ("ece", "auc", "leak", "stranger_auc")
+                else 2
+                if key.startswith("parts_covered")
+                else 1
+            )
             return "" if value is None else str(value) if isinstance(value, int) else f"{value:.{digits}f}"
 
         rows: dict[str, Any] = {

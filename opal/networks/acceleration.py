@@ -7,6 +7,8 @@ __all__ = ['native_bfloat16', 'fastest_dtype', 'compiling_pays', 'DepthwiseConv'
            'DirectLinear', 'has_onednn', 'sped_up', 'infer', 'infer_maps']
 
 # %% ../../nbs/library/networks/acceleration.ipynb #26f5414e
+import os
+import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cache, partial
@@ -32,13 +34,17 @@ def native_bfloat16(device: torch.device) -> bool:
 
 
 def fastest_dtype(backbone: Backbone) -> torch.dtype:
-    allowed = backbone.precision == "auto" and native_bfloat16(backbone.device)
+    "OPAL_PRECISION=float32 has the effect of that setting on every model."
+    wanted = "float32" not in (backbone.precision, os.environ.get("OPAL_PRECISION"))
+    allowed = wanted and native_bfloat16(backbone.device)
     return torch.bfloat16 if allowed else torch.float32
 
 
 def compiling_pays(device: torch.device, photos_to_train_on: int) -> bool:
-    "It takes about a minute, gains nothing on a CPU, and needs Triton. TORCH_COMPILE_DISABLE=1 turns it off."
-    return device.type == "cuda" and photos_to_train_on >= 100_000 and find_spec("triton") is not None
+    "It takes about a minute, gains nothing on a CPU, and needs Triton and a C compiler. TORCH_COMPILE_DISABLE=1 turns it off."
+    has_compiler = any(map(shutil.which, [os.environ.get("CC") or "gcc", "clang"]))
+    can_compile = device.type == "cuda" and find_spec("triton") is not None and has_compiler
+    return can_compile and photos_to_train_on >= 100_000
 
 # %% ../../nbs/library/networks/acceleration.ipynb #5e6bb734
 class _Depthwise(torch.autograd.Function):
@@ -119,8 +125,16 @@ def _is_depthwise(layer: nn.Module) -> bool:
 
 
 @contextmanager
-def sped_up(backbone: Backbone, compiled: bool = False) -> Iterator[None]:
-    "Inside it, `backbone` runs in its fastest precision and through the layers above."
+def sped_up(module: nn.Module, compiled: bool = False) -> Iterator[None]:
+    "Inside it, each backbone of `module` runs in its fastest precision and through the layers above."
+    with ExitStack() as stack:
+        for backbone in [each for each in module.modules() if isinstance(each, Backbone)]:
+            stack.enter_context(_sped_up(backbone, compiled))
+        yield
+
+
+@contextmanager
+def _sped_up(backbone: Backbone, compiled: bool) -> Iterator[None]:
     from timm.layers.attention import Attention
 
     def change(owner: object, name: str, value: object) -> None:
@@ -150,12 +164,12 @@ def sped_up(backbone: Backbone, compiled: bool = False) -> Iterator[None]:
 @torch.no_grad()
 def infer(network: Network, batch: Batch, maps: bool = False) -> Evidence:
     "The evidence for a batch, on the CPU."
-    with sped_up(network.backbone):
+    with sped_up(network):
         evidence: Evidence = network.eval()(batch.pixels, maps, batch.features)
     return evidence.cpu()
 
 
 @torch.no_grad()
 def infer_maps(network: Network, batch: Batch) -> Tensor:
-    with sped_up(network.backbone):
+    with sped_up(network):
         return network.eval().maps(batch.pixels or [], batch.features).cpu()

@@ -7,7 +7,7 @@ __all__ = ['embedded', 'render', 'Deck']
 
 # %% ../../nbs/library/pages/cards.ipynb #cecfd37b
 import base64
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
 
@@ -53,7 +53,9 @@ class Deck:
             "heading": repr(why),
             "label": None if why.unfamiliar else why.index,
             "confidence": 0 if why.unfamiliar else round(why.confidence, 4),
-            "next": "" if why.unfamiliar or second.confidence > why.confidence else repr(second),
+            "next": ""
+            if why.unfamiliar or second.confidence > why.confidence
+            else repr(replace(second, refer=None)),
             "boxes": shares.round(4).tolist(),
             "tags": (np.reshape(drawing.tag_places(shares[:, :2] * size, size), (-1, 2)) / size)
             .round(4)
@@ -62,6 +64,8 @@ class Deck:
             "contributions": [round(float(each), 4) for each in why.contributions],
             "remainder": round(why.remainder, 4),
             "weak": why.weak.tolist(),
+            "painted": why.painted,
+            "refer": why.refer,
             "alike": [
                 [self.patches.setdefault(file, len(self.patches)) for file in files] for files in alike
             ],

@@ -17,6 +17,7 @@ from torch import Tensor
 from ..data.batches import Batch
 from ..explaining import drawing
 from ..explaining.drawing import PATCH_SIDE, caption, column, row
+from ..explaining.examples import Patch
 from ..explaining.explanation import PROMISES, Drawn
 from ..inference.predictor import Predictor
 from ..networks.acceleration import infer
@@ -32,12 +33,20 @@ class Row:
     slot: int
     title: str
     share: float
-    files: list[bytes]
+    patches: list[Patch]
+
+    @property
+    def files(self) -> list[bytes]:
+        return [patch.file for patch in self.patches]
 
 
 def confusions(model: Predictor) -> pd.DataFrame:
-    "Counts of held-out photos, with a row for each label and a column for each suggestion."
-    photos = model.photos.reindex(columns=["label", "suggested"]).dropna()
+    "Counts of the model's own held-out answers, with a row for each label and a column for each answer."
+    is_validated = model.photos.split == "val"  # if any is, the other opinions are not this model's
+    photos = model.photos[is_validated if is_validated.any() else model.photos.split == "train"].dropna(
+        subset="suggested"
+    )
+    photos = photos if is_validated.any() or (photos.fold >= 0).any() else photos[:0]
     return pd.crosstab(photos.label, photos.suggested).reindex(
         index=model.classes, columns=model.classes, fill_value=0
     )
@@ -50,24 +59,19 @@ class Guide(Drawn):
         self.model, self.examples, self.classes = model, model.require_examples(), model.classes
         evidence = infer(model.network, Batch(pixels=torch.zeros(1, 3, 32, 32)))
         assert evidence.weights is not None
-        self.prototypes, self.promise = evidence.weights.prototypes, PROMISES[evidence.sealed]
-        responses = self.examples.responses
-        self.own = self.examples.typical if responses is None else responses.diagonal().T
+        self.prototypes, self.promise = evidence.weights.prototypes, PROMISES[model.network.sealed]
+        self.own, self.stamped = self.examples.responses.diagonal().T, set(model.stamps.label)
         own = self.own.clamp(min=0) if model.slot_names else self.own.clamp(min=0).sort(1).values
         leaning = (own - own.median(0).values).amax(1)
         self.order = [self.classes[each] for each in leaning.argsort(descending=True, stable=True)]
-        self.shown = (
-            self.order[:CLASSES_SHOWN]
-            if classes is None
-            else [classes]
-            if isinstance(classes, str)
-            else list(classes)
-        )
+        self.order.sort(key=lambda name: name not in self.stamped)
+        named = [classes] if isinstance(classes, str) else classes
+        self.shown = self.order[:CLASSES_SHOWN] if named is None else list(named)
         for name in self.shown:
             require_choice("class", name, self.classes)
 
     def _weights(self, label: int, against: str | None) -> Tensor:
-        if against is None or self.examples.responses is None:
+        if against is None:
             return self.own[label].clamp(min=0)
         return (self.own[label] - self.examples.responses[self.classes.index(against), label]).clamp(min=0)
 
@@ -77,14 +81,15 @@ class Guide(Drawn):
         weights = self._weights(label, against)
         for slot in weights.argsort(descending=True, stable=True)[:ROWS_SHOWN].tolist():
             if (prototype := int(self.prototypes[label, slot])) >= 0:
-                title = (
-                    f"{slot} {names[slot]}"
-                    if names and names[slot]
-                    else f"{'slot' if names else 'prototype'} {slot}"
-                )
+                title = f"{slot} {names[slot]}" if names and names[slot] else f"box {slot}"
                 share = float(weights[slot] / weights.sum().clamp(min=1e-12))
-                rows.append(Row(slot, title, share, self.examples.typical_files(prototype, PATCHES_IN_A_ROW)))
+                rows.append(
+                    Row(slot, title, share, self.examples.typical_patches(prototype, PATCHES_IN_A_ROW))
+                )
         return rows
+
+    def file_of(self, patch: Patch) -> str:
+        return "" if patch.photo < 0 else str(self.model.photos.file.iloc[patch.photo])
 
     def pairs(self, names: Sequence[str], most: int) -> list[tuple[str, str, int]]:
         "The pairs with one of `names` that held-out photos mixed up most, and how often."
@@ -116,10 +121,12 @@ class Guide(Drawn):
             entries.append(column(sides))
         return drawing.grid(entries, columns=3)
 
+    def html(self) -> str:
+        return render("guide.html", guide=self, names=self.shown, pairs=self.pairs(self.shown, 6))
+
     def _repr_html_(self) -> str:
-        page = render("guide.html", guide=self, names=self.shown, pairs=self.pairs(self.shown, 6))
         style = render("cards.css") + render("guide.css")
-        return f'<style>{style}</style><div class="opal" style="background: white">{page}</div>'
+        return f'<style>{style}</style><div class="opal"><div class="guide">{self.html()}</div></div>'
 
 
 def _entry(titles: list[str], rows: list[Row]) -> Image.Image:

@@ -33,9 +33,13 @@ def _written(out: Path) -> dict[str, list[str]]:
     return {f"pictures/{path.name}": [checksum(path)] for path in unlisted}
 
 
+def _free_name(path: Path, word: str) -> Path:
+    names = (path.with_stem(f"{path.stem}-{word}-{number}") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
+
+
 def set_aside(path: Path) -> None:
-    names = (path.with_stem(f"{path.stem}-edited-{number}") for number in itertools.count(1))
-    kept = path.rename(next(name for name in names if not name.exists()))
+    kept = path.rename(_free_name(path, "edited"))
     note(f"{path.name} had been changed, so it is kept as {kept}.")
 
 
@@ -50,12 +54,19 @@ def _swap_in(staging: Path, out: Path) -> None:
     present = [out / name for name in INDEXES] + list(marker.parent.iterdir())
     for path in filter(Path.is_file, present):
         name = path.relative_to(out).as_posix()
-        if name in old and checksum(path) in old[name]:
-            path.unlink()
-        elif name in old or name in new:
-            set_aside(path)
-    for name in new:
-        (staging / name).replace(out / name)
+        with suppress(PermissionError):  # Windows will not touch a file that is open in Excel
+            if name in old and checksum(path) in old[name]:
+                path.unlink()
+            elif name in old or name in new:
+                set_aside(path)
+    for name in list(new):
+        target = out / name
+        if target.exists():
+            target, new[name] = _free_name(target, "new"), old.get(name, [])
+            note(
+                f"{name} is open in another program, and still holds the earlier results. The new ones are in {target}."
+            )
+        (staging / name).replace(target)
     write_file(marker, json.dumps(new))
 
 

@@ -16,7 +16,8 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from .migrations import ADDED_SETTINGS, FORMAT, current_record
+from .migrations import FORMAT, current_record, upgrade_checkpoints
+from ..support.code import was_edited
 from ..support.files import as_path, write_file
 from ..support.messages import OpalError
 
@@ -71,12 +72,11 @@ class RunFolder:
     def locked(self) -> AbstractContextManager[None]:
         return locked(self.path)
 
-    def missing_settings(self) -> dict[str, Any]:
+    def implied_settings(self) -> dict[str, Any]:
         "The settings that are newer than the run in this folder, as it had them."
-        recipe = self.read()["recipe"] if (self.path / "run.json").is_file() else ADDED_SETTINGS
-        return {name: value for name, value in ADDED_SETTINGS.items() if name not in recipe}
+        return dict(self.read().get("implied", {})) if (self.path / "run.json").is_file() else {}
 
-    def begin(self, recipe: Mapping[str, Any], data: str) -> bool:
+    def begin(self, recipe: Mapping[str, Any], data: str, code: str = "") -> bool:
         "Claim the folder, or confirm that it holds this very run. Returns whether the run has finished."
         names = {child.name for child in self.path.iterdir() if not child.name.startswith(".")}
         if names and "run.json" not in names:
@@ -84,7 +84,7 @@ class RunFolder:
         if (
             not names or names == {"run.json"} and not self.read()["finished"]
         ):  # no epoch yet, so nothing to lose
-            self.write({"format": FORMAT, "finished": False, "recipe": recipe, "data": data})
+            self.write({"format": FORMAT, "finished": False, "recipe": recipe, "data": data, "code": code})
         record = self.read()
         was, now = (
             {**each, **each.get("options", {}), "options": None} for each in (record["recipe"], recipe)
@@ -98,31 +98,41 @@ class RunFolder:
             difference = (
                 f"other settings ({'; '.join(changes)})"
                 if changes
-                else "other data (photos, labels, boxes, splits, ignore or like)"
+                else "other data (photos, labels, boxes, splits, a module's weights, ignore or like)"
             )
             raise OpalError(
                 f"{self.path} holds a run with {difference}. Choose another folder, or delete that one."
             )
-        for leftover in [] if record["finished"] else self.path.glob(".*.partial"):
-            leftover.unlink()
+        if was_edited(record["code"], code):
+            raise OpalError(
+                f"{self.path} holds a run from before the code of its head, backbone or method was changed. "
+                "Choose another folder, or delete that one. opal.load still opens it if it has finished."
+            )
+        if not record["finished"]:
+            upgrade_checkpoints(self.path)
+            for leftover in self.path.glob(".*.partial"):
+                leftover.unlink()
         return bool(record["finished"])
 
     def finish(self, facts: Mapping[str, Any], files: list[str]) -> None:
         versions = {name: version(name) for name in LIBRARIES}
         checksums = {name: checksum(self.path / name) for name in files}
         outcome = {"format": FORMAT, "versions": versions, "checksums": checksums, "finished": True}
-        self.write({**self.read(), **facts, **outcome})
+        self.write({name: self.read()[name] for name in ("recipe", "data", "code")} | {**facts, **outcome})
         for checkpoint in self.path.glob("checkpoint*.safetensors"):
             checkpoint.unlink()
 
-    def rename_slots(self, names: Mapping[int, str]) -> None:
+    @contextmanager
+    def editing(self) -> Iterator[dict[str, Any]]:
+        "A finished run's record as it was written, in whatever format. It is written back afterwards."
         with self.locked():
             self.verified()
-            record = json.loads(
-                (self.path / "run.json").read_bytes()
-            )  # as it was written, in whatever format
-            record["slot_names"] = [names.get(slot, name) for slot, name in enumerate(record["slot_names"])]
+            yield (record := json.loads((self.path / "run.json").read_bytes()))
             self.write(record)
+
+    def rename_slots(self, names: Mapping[int, str]) -> None:
+        with self.editing() as record:
+            record["slot_names"] = [names.get(slot, name) for slot, name in enumerate(record["slot_names"])]
 
     def verified(self) -> dict[str, Any]:
         "The record of a finished run whose files are as they were saved."

@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .messages import OpalError
+from .messages import OpalError, note
 
 # %% ../../nbs/library/support/processes.ipynb #d8c11db6
 def _wants_cpu() -> bool:
@@ -34,14 +34,29 @@ _CHOSEN_DEVICE: ContextVar[str | None] = ContextVar("device", default=None)
 @cache
 def _usable(name: str) -> torch.device:
     try:
-        torch.ones(1, device=name).item()
+        torch.ones(2, 2, device=name).square().sum().item()
     except (RuntimeError, AssertionError, ImportError) as error:
         raise OpalError(f"The device {name!r} cannot be used: {str(error).splitlines()[0][:200]}") from error
     return torch.device(name)
 
 
+@cache
+def _default_device() -> torch.device:
+    "A GPU may be there and yet be too old for this build of PyTorch."
+    try:
+        return _usable("cpu" if _wants_cpu() else str(torch.accelerator.current_accelerator()))
+    except OpalError as error:
+        note(f"{error} Using the CPU instead.")
+        return torch.device("cpu")
+
+
+def _chosen_device() -> torch.device:
+    name = _CHOSEN_DEVICE.get() or os.environ.get("OPAL_DEVICE")
+    return _usable(name) if name else _default_device()
+
+
 @contextmanager
-def on_device(name: str | None) -> Iterator[None]:
+def on_device(name: str | torch.device | None) -> Iterator[None]:
     "Inside it, the team works on that device, if one is named."
     token = _CHOSEN_DEVICE.set(str(_usable(str(name))) if name else _CHOSEN_DEVICE.get())
     try:
@@ -57,8 +72,7 @@ class Team:
 
     @property
     def device(self) -> torch.device:
-        default = "cpu" if _wants_cpu() else str(torch.accelerator.current_accelerator())
-        return _usable(_CHOSEN_DEVICE.get() or os.environ.get("OPAL_DEVICE") or default)
+        return _chosen_device()
 
     @property
     def leads(self) -> bool:
@@ -95,13 +109,14 @@ class LaunchedTeam(Team):
 
         options = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         self.accelerator = Accelerator(
-            cpu=super().device.type == "cpu", mixed_precision="no", kwargs_handlers=[options]
+            cpu=_chosen_device().type == "cpu", mixed_precision="no", kwargs_handlers=[options]
         )
         self.rank, self.size = self.accelerator.process_index, self.accelerator.num_processes
 
     @property
     def device(self) -> torch.device:
-        return torch.device(self.accelerator.device)
+        "Each process has its own GPU, unless the CPU was chosen."
+        return _chosen_device() if _chosen_device().type == "cpu" else torch.device(self.accelerator.device)
 
     def gather(self, values: list[Any]) -> list[Any]:
         return list(self.accelerator.gather_for_metrics(values, use_gather_object=True))
@@ -131,8 +146,13 @@ def team() -> Team:
 # %% ../../nbs/library/support/processes.ipynb #b7659630
 def seed_generators(seed: int) -> None:
     torch.default_generator.manual_seed(seed)
-    if team().device.type != "cpu":
-        torch.get_device_module(team().device).manual_seed(seed)
+    device = team().device
+    if device.type != "cpu":
+        module = torch.get_device_module(device)
+        with (
+            module.device(device) if hasattr(module, "device") else nullcontext()
+        ):  # it seeds the current one
+            module.manual_seed(seed)
 
 
 def private_random_numbers() -> AbstractContextManager[None]:

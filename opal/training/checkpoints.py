@@ -38,11 +38,7 @@ class Checkpoint:
         for key, tensor in tensors.items():
             group, name = key.split("/", 1)
             getattr(checkpoint, group)[name] = tensor
-        for state in (checkpoint.weights, checkpoint.best):
-            if not any(
-                name.startswith("head.") or name == "neck.mean" for name in state
-            ):  # format 1 held a head alone
-                state.update({f"head.{name}": state.pop(name) for name in list(state)})
+
         return checkpoint
 
     def record(self, row: dict[str, Any], weights: dict[str, Tensor], may_keep: bool) -> None:

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from ..data.augmentation import DRAWS, SHARED_DRAWS
 from ..data.batches import Batch, BatchSet
 from ..heads.stages import Stage
-from ..networks.network import Network
+from ..networks.head_network import HeadNetwork
 from ..support.memory import photos_per_pass
 from ..support.processes import team
 
@@ -47,7 +47,7 @@ def epoch_draws(
 
 
 def blended(batch: Batch, other: Batch, share: float) -> Batch:
-    if batch.features is not None:
+    if batch.features is not None and other.features is not None:
         return replace(batch, features=batch.features.lerp(other.features, share))
     assert batch.pixels is not None and other.pixels is not None
     return replace(
@@ -70,25 +70,30 @@ def evened(indices: list[int], labels: Tensor, random: np.random.Generator) -> l
 
 # %% ../../nbs/library/training/steps.ipynb #bacb0583
 class Objective(nn.Module):
-    def __init__(self, network: Network, stage: Stage, photos: BatchSet) -> None:
+    def __init__(self, network: HeadNetwork, stage: Stage, photos: BatchSet) -> None:
         super().__init__()
         self.network, self.stage, self.photos = network, stage, photos
 
-    def forward(self, draw: Draw, rows: list[int]) -> tuple[Tensor, Tensor]:
-        "The loss and the accuracy over some `rows` of a batch."
+    def forward(self, draw: Draw, rows: list[int]) -> dict[str, Tensor]:
+        "The loss, the accuracy and each term of the loss, over some `rows` of a batch."
 
-        def loss_for(targets: Batch) -> Tensor:
-            return torch.stack(
-                [term for loss in self.stage.losses for term in loss(evidence, targets).values()]
-            ).sum()
+        def terms_for(targets: Batch) -> dict[str, Tensor]:
+            terms: dict[str, Tensor] = {}
+            for loss in self.stage.losses:
+                terms |= {name: terms.get(name, 0) + term for name, term in loss(evidence, targets).items()}
+            return terms
 
         batch = draw.batch(self.photos, rows)
         if draw.mixed:
             other = draw.batch(self.photos, [row - 1 for row in rows])
             batch = blended(batch, other, draw.mixed)
         evidence = self.network(batch.pixels, features=batch.features)
-        loss = loss_for(batch).lerp(loss_for(other), draw.mixed) if draw.mixed else loss_for(batch)
-        return loss, (evidence.logits.argmax(1) == batch.labels).float().mean()
+        terms = terms_for(batch)
+        if draw.mixed:
+            terms = {name: terms[name].lerp(term, draw.mixed) for name, term in terms_for(other).items()}
+        accuracy = 100 * (evidence.logits.argmax(1) == batch.labels).float().mean()
+        figures = {"loss": torch.stack(list(terms.values())).sum(), "accuracy": accuracy}
+        return figures | {f"loss_{name}": term.detach() for name, term in terms.items()}
 
 # %% ../../nbs/library/training/steps.ipynb #7e0d143f
 def plan_passes(objective: Objective, photos: int) -> list[tuple[list[int], float]]:
@@ -110,13 +115,13 @@ def plan_passes(objective: Objective, photos: int) -> list[tuple[list[int], floa
     return [(rows, team().size * len(rows) / photos) for rows in passes]
 
 
-def backward(objective: Objective, joined: nn.Module, draw: Draw) -> Tensor:
-    "Compute the batch's gradient through the team's `joined` objective. Returns this process's loss and accuracy."
+def backward(objective: Objective, joined: nn.Module, draw: Draw) -> dict[str, Tensor]:
+    "Compute the batch's gradient through the team's `joined` objective. Returns this process's figures."
     *first, last = plan_passes(objective, len(draw.indices))
-    totals = []
+    totals: dict[str, Tensor] = {}
     for rows, weight in [*first, last]:
         with nullcontext() if rows is last[0] else team().held_back(joined):
-            loss, accuracy = joined(draw, rows)
-            (weight * loss).backward()
-        totals.append(weight * torch.stack([loss.detach(), accuracy]))
-    return torch.stack(totals).sum(0)
+            figures = joined(draw, rows)
+            (weight * figures["loss"]).backward()
+        totals |= {name: totals.get(name, 0) + weight * each.detach() for name, each in figures.items()}
+    return totals

@@ -31,8 +31,7 @@ function drawSlot(parent, card, deck, slot, longest) {
     {width: percent(Math.abs(value) / longest), borderColor: colour, background: value < 0 ? "none" : colour});
   add(legend, "div", {textContent: signed(value) + (card.weak[slot] ? ", weak" : "")});
   const patch = add(row, "div", {className: "patch"}, {borderColor: colour});
-  patch.dataset.slot = slot;
-  add(patch, "img", {src: card.image, alt: "this photo's region"}, {width: percent(1 / (x1 - x0)), height: percent(1 / (y1 - y0)),
+  add(patch, "img", {src: card.image, alt: "this photo's box"}, {width: percent(1 / (x1 - x0)), height: percent(1 / (y1 - y0)),
     left: percent(-x0 / (x1 - x0)), top: percent(-y0 / (y1 - y0))});
   for (const number of card.alike[slot]) add(row, "img", {src: deck.patches[number], alt: "a patch of a training photo"});
 }
@@ -40,7 +39,8 @@ function drawSlot(parent, card, deck, slot, longest) {
 function drawCard(parent, card, deck, longest = Math.max(1e-9, ...card.contributions.map(Math.abs))) {
   const article = add(parent, "article", {className: card.label === null ? "unfamiliar" : ""});
   add(article, "h2", {textContent: card.heading});
-  add(article, "p", {className: "aside", textContent: [card.name, card.next && `second choice: ${card.next}`].filter(Boolean).join(" · ")});
+  add(article, "p", {className: "aside", textContent: [card.name, card.next && `second choice: ${card.next}`,
+    card.painted && "an ignored region was painted out"].filter(Boolean).join(" · ")});
   const body = add(article, "div", {className: "body"});
   drawPhoto(body, card, deck);
   const slots = add(body, "div", {className: "slots"}), heads = add(slots, "div", {className: "slot heads"});

@@ -1,0 +1,172 @@
+"""The explorer in a real JupyterLab, in headless Chromium. Screenshots are left in each test's folder."""
+
+import os
+import socket
+import subprocess
+import sys
+import time
+
+import nbformat
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from playwright.sync_api import expect
+
+import opal
+from opal.pages.mending import Mending
+
+CONTRAST = """element => {
+  const light = colour => colour.match(/[\\d.]+/g).slice(0, 3).map(v => (v / 255) ** 2.2)
+    .reduce((sum, v, i) => sum + v * [0.2126, 0.7152, 0.0722][i], 0.05);
+  let behind = element;
+  while (getComputedStyle(behind).backgroundColor == "rgba(0, 0, 0, 0)") behind = behind.parentElement;
+  const ratio = light(getComputedStyle(element).color) / light(getComputedStyle(behind).backgroundColor);
+  return Math.max(ratio, 1 / ratio);
+}"""
+
+
+@pytest.fixture
+def run_in_lab(page, tmp_path):
+    """Runs one cell, in the dark theme."""
+    theme = tmp_path / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/themes.jupyterlab-settings"
+    theme.parent.mkdir(parents=True)
+    theme.write_text('{"theme": "JupyterLab Dark"}')
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = [
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+    ]
+    options += [
+        "--LabApp.news_url=",
+        "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
+        "--LabApp.extension_manager=readonly",
+    ]
+    private = {name: str(tmp_path / ".jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    server = subprocess.Popen(
+        [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=os.environ | private
+    )
+    for _ in range(300):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                break
+        time.sleep(0.2)
+
+    def run(source):
+        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+        cell = nbformat.v4.new_code_cell(f"import opal\n{source}")
+        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), tmp_path / "explore.ipynb")
+        page.goto(f"http://127.0.0.1:{port}/lab/tree/explore.ipynb?token=test")
+        expect(page.get_by_text("| Idle")).to_be_visible()
+        page.locator(".jp-Cell .cm-content").first.click()
+        page.keyboard.press("Control+Enter")
+
+    yield run
+    server.terminate()
+    server.wait()
+
+
+def choose(page, control, option):
+    page.get_by_label(control, exact=True).select_option(label=option)
+
+
+def test_browsing_and_uploading(page, run_in_lab, run, toy, tmp_path):
+    run_in_lab(f"opal.load({str(run)!r}).explore('toy')")
+    cards, status = page.locator(".opal article"), page.locator(".widget-html-content").last
+    expect(status).to_contain_text(toy.classes[0])
+
+    choose(page, "Class", toy.classes[3])
+    expect(status).to_contain_text("bird_0073.jpg")
+    page.get_by_role("button", name="Next").click()
+    expect(status).to_contain_text("bird_0074.jpg")
+    choose(page, "Heat map", "box 0")
+    expect(cards.last).to_contain_text(f"for {toy.classes[3]}")
+    choose(page, "Compare", "With its label")
+    expect(cards).to_have_count(3)
+    page.screenshot(path=tmp_path / "compare.png")
+    choose(page, "Show", "Stamps")
+    expect(status).to_contain_text("No photo matches")
+
+    (tmp_path / "notes.jpg").write_text("not a photo")
+    Image.fromarray(np.random.default_rng(0).integers(256, size=(2100, 2100, 3), dtype=np.uint8)).save(
+        tmp_path / "large.bmp"
+    )
+    uploads = [
+        ("large.bmp", "large.bmp"),
+        ("notes.jpg", "not an image"),
+        (toy.table.path[100], "bird_0101.jpg"),
+    ]
+    for path, words in [*uploads, uploads[-1]]:
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Your photo").click()
+        chooser.value.set_files(tmp_path / path)
+        expect(status).to_contain_text(words)
+        if path == "large.bmp":
+            expect(cards.first).to_contain_text("None of these?")
+        choose(page, "Show", "Test photos")
+        page.get_by_role("button", name="Next").click()
+        expect(status).to_contain_text("labelled")
+
+    assert page.get_attribute("body", "data-jp-theme-light") == "false"
+    for text in page.locator(".opal :is(h2, .legend, .legend div:last-child, .aside)").all():
+        assert text.evaluate(CONTRAST) >= 4.5
+
+
+def test_mending_a_label_and_a_stamp_from_start_to_finish(page, run_in_lab, stamped, tagged, toy, tmp_path):
+    table = stamped[0].copy()
+    table.loc[3, "label"] = toy.classes[1]
+    table.to_csv(tmp_path / "birds.csv", index=False)
+    run_in_lab("opal.fit('birds.csv').explore('birds.csv')")
+    card, said = page.locator(".opal article").first, page.locator(".jp-OutputArea")
+    expect(card).to_be_visible(timeout=240_000)
+    expect(said).to_contain_text("may be recognised by a stamp")
+    expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
+
+    choose(page, "Show", "Suspect labels")
+    expect(said).to_contain_text("bird_0004.jpg, labelled 002")
+    choose(page, "Label", toy.classes[0])
+    expect(said).to_contain_text("1 label(s) corrected")
+    card.locator(".tag").first.click()
+    expect(page.locator(".box.rejected").first).to_be_visible()
+    page.get_by_role("button", name="Take back").click()
+    expect(page.locator(".box.rejected")).to_have_count(0)
+
+    choose(page, "Show", "Guide")
+    page.locator(".guide [data-photo]").first.click()
+    expect(card).to_be_visible()
+    choose(page, "Show", "Stamps")
+    page.get_by_role("button", name="Ignore this stamp").click()
+    expect(said).to_contain_text("Rejected:")
+    page.screenshot(path=tmp_path / "rejected.png")
+    page.get_by_role("button", name="Refit").click()
+    expect(said).to_contain_text("held-out test photos", timeout=240_000)
+    page.get_by_role("button", name="Save", exact=True).last.click()
+    expect(said).to_contain_text("Saved.")
+
+    mended = opal.load(tmp_path / "runs/mended")
+    assert (
+        list(mended.photos.label)
+        == list(stamped[0].label)
+        == list(pd.read_csv(tmp_path / "corrected-labels.csv").label)
+    )
+    assert pd.read_csv(tmp_path / "birds.csv").label[3] == toy.classes[1] and mended.stamps.empty
+    assert all(
+        why.painted and why.label == toy.classes[0]
+        for why in mended.explain([tagged(n)[0] for n in range(12, 20)])
+    )
+
+
+def test_an_interrupted_refit_keeps_the_model_and_the_changes(quick_model, toy, monkeypatch):
+    def interrupt(self):
+        raise KeyboardInterrupt
+
+    explorer = quick_model.explore(toy)
+    explorer.reject(0, 0)
+    monkeypatch.setattr(Mending, "refit", interrupt)
+    explorer.refit()
+    assert "Interrupted" in explorer.outcome.value and not explorer.refit_button.disabled
+    assert explorer.model is quick_model and len(explorer.ignore) == 1
