@@ -2,6 +2,7 @@
 
 import sys
 import time
+from contextlib import suppress
 
 import trials
 from measuring import record
@@ -15,7 +16,9 @@ def linear_probe(model, photos) -> float:
     sets = []
     for split in (photos.split("train").checked(), photos.split("test").checked()):
         sets.append((model.data_sets(split).first_looks().summaries(range(len(split))), split.table.label))
-    probe = LogisticRegressionCV(Cs=[0.01, 0.1, 1, 10], max_iter=1000, scoring="accuracy")
+    probe = LogisticRegressionCV(
+        Cs=[0.01, 0.1, 1, 10], max_iter=1000, scoring="accuracy", l1_ratios=[0], use_legacy_attributes=False
+    )
     return 100 * probe.fit(*sets[0]).score(*sets[1])
 
 
@@ -25,7 +28,8 @@ def measured(photos, seed: int, crop: bool) -> dict[str, object]:
     row = {"seconds": time.perf_counter() - started, "reported": trials.reported_accuracy(model)}
     row |= {"slots": " ".join(f"{slot.kind}:{slot.side**2:.0%}" for slot in model.network.slots)}
     row |= {"stamps": len(model.stamps), "probe": linear_probe(model, photos)}
-    model.aim(accuracy=0.95)
+    with suppress(opal.OpalError):  # if there are too few photos to promise it
+        model.aim(accuracy=0.95)
     return (
         {"recipe": "fast", "seed": seed, "backbone": model.recipe.backbone}
         | opal.evaluate(model, photos)

@@ -49,7 +49,7 @@ def _from_here(path: str | Path | None, blank: str) -> str:
 
 class Remedies:
     def __init__(self, model: Classifier) -> None:
-        self.data = [_from_here(source, "YOUR_PHOTOS") for source in model.sources or [None]]
+        self.data = [_from_here(source, "YOUR_PHOTOS") for source in model.sources or [""]]
         self.run = _from_here(model.folder, "YOUR_RUN")
         self.has_blanks = "YOUR_PHOTOS" in self.data or self.run == "YOUR_RUN"
 

@@ -34,6 +34,15 @@ def test_an_aim_holds_on_new_photos_on_average(seed):
     assert 0.89 < np.mean(accuracies) < 0.92 and 0.935 < np.mean(sensitivities) < 0.97
 
 
+def test_many_photos_of_few_specimens_promise_nothing():
+    logits, labels, none = torch.eye(2)[torch.arange(60) % 2], torch.arange(60) % 2, torch.zeros(60).bool()
+    assert rule_for(Answers(logits, labels, torch.arange(60), none), logits.softmax(1), ["a", "b"], 0.95, {})
+    with pytest.raises(opal.OpalError, match="too few photos"):
+        rule_for(
+            Answers(logits, labels, torch.arange(60) // 6, none), logits.softmax(1), ["a", "b"], 0.95, {}
+        )
+
+
 def test_a_rule_is_saved_followed_and_removed(run, toy, tmp_path):
     opal.load(run).save(tmp_path / "run")
     photos = [toy.table.path[15], Image.new("RGB", (99, 99), "grey")]

@@ -91,4 +91,6 @@ def test_the_audit_page(page, class_folders, tmp_path):
     expect(page.locator("table")).to_contain_text("<b>geai")
     page.get_by_label("Class").fill("mesange")
     expect(page.locator("tr:visible")).to_have_count(2)
+    page.locator("button.example:visible").first.click()
+    expect(page.locator("dialog")).to_contain_text("--ignore")
     assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")

@@ -104,7 +104,10 @@ def test_torch_export_accepts_the_network(recipe, toy):
     torch.testing.assert_close(exported(second).logits, network(second).logits, atol=0.02, rtol=0)
 
 
-def test_a_backbone_from_a_folder_or_the_hub(class_folders, tmp_path):
+def test_a_backbone_from_a_folder_or_the_hub(class_folders, tmp_path, monkeypatch):
+    monkeypatch.setenv(
+        "OPAL_CACHE", str(tmp_path / "cache")
+    )  # features from other batches differ in the last bit
     save_for_hf(
         timm.create_model("convnext_atto.d2_in1k", pretrained=True),
         tmp_path / "weights",

@@ -90,9 +90,9 @@ def test_labels_are_matched_by_name(class_folders, tmp_path, small):
     assert opal.evaluate(model, opal.load_data(tests).table[::-1]) == scores
 
     (tests / "hibou").rename(tests / "dodo")
-    for attempt in (lambda: opal.evaluate(model, tests), lambda: opal.fit(tmp_path / "photos", **small)):
-        with pytest.raises(opal.OpalError, match="'dodo'"):
-            attempt()
+    assert opal.evaluate(model, tests)["strangers"] == 4
+    with pytest.raises(opal.OpalError, match="'dodo'"):
+        opal.fit(tmp_path / "photos", **small)
 
 
 def test_an_unsplit_folder_is_scored_on_what_the_run_has_not_seen(class_folders, small, tmp_path):

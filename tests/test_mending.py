@@ -24,18 +24,18 @@ def purple(image, within):
 
 @pytest.fixture(scope="module")
 def misled(stamped):
-    return opal.fit(stamped[0])
+    return opal.fit(stamped[0], where="spots")  # left to choose, it finds the twins' real difference first
 
 
 def test_one_mark_removes_a_shortcut_for_good(misled, stamped, tagged, toy, tmp_path):
     table, mark = stamped
-    opal.fit(table, tmp_path, ignore=[mark])
+    opal.fit(table, tmp_path, ignore=[mark], where="spots")
     mended = opal.load(tmp_path)
     assert changed_by_the_logo(misled, toy, tagged) >= 6 and changed_by_the_logo(mended, toy, tagged) == 0
     assert any("Ignores marked regions" in line for line in mended.summary)
     assert not purple(mended.explain(mark[0]).photo.image, 30).any()
     with pytest.raises(opal.OpalError, match="ignore or like"):
-        opal.fit(table, tmp_path)
+        opal.fit(table, tmp_path, where="spots")
 
 
 def test_a_head_that_is_not_sealed_has_the_mark_painted_out_too(stamped):

@@ -73,6 +73,9 @@ def test_a_wrapped_network_is_scored_explained_and_left_unchanged(toy, tmp_path)
     torch.manual_seed(0)
     network = Colours()
     before = network.prototypes.clone()
+    nn.init.uniform_(
+        network.last.weight, 0.5, 1
+    )  # so that every prototype is shown, and only the bias remains
     model = opal.wrap(network, network.last.weight, toy, tmp_path)
     why, logits = model.explain(toy.table.path[15]), network(toy.photo(15).pixels(224)[None] / 255)[0][0]
     assert why.contributions.sum() + why.remainder == pytest.approx(logits.max().item(), abs=1e-4)

@@ -19,7 +19,8 @@ def model():
 @pytest.mark.parametrize("recipe", ["fast", "part-start"])
 @pytest.mark.parametrize("m", [1, 3, 10])
 def test_two_classes_of_five_photos(class_folders, m, recipe):
-    model = opal.fit(class_folders({"jay": 5, "owl": 5}), recipe=recipe, m=m)
+    photos = opal.load_data(class_folders({"jay": 5, "owl": 5})).table.assign(split="train")
+    model = opal.fit(photos, recipe=recipe, m=m)
     new = class_folders({"jay": 8, "owl": 8}, "new", skip=12)
     assert opal.evaluate(model, new)["accuracy"] > 85
     assert model.explain(next(new.glob("jay/*"))).boxes.shape == (m, 4)

@@ -55,15 +55,15 @@ def test_a_name_that_the_console_cannot_encode_is_escaped(monkeypatch):
 
 def test_a_table_that_is_open_in_excel_does_not_lose_the_new_report(quick_model, toy, tmp_path, monkeypatch):
     def unless_open(move):
-        def moved(source, target, **options):
-            if tmp_path / "predictions.csv" in (Path(source), Path(target)):
+        def moved(*paths, **options):
+            if tmp_path / "predictions.csv" in map(Path, paths):
                 raise PermissionError(13, "The process cannot access the file")
-            move(source, target, **options)
+            move(*paths, **options)
 
         return moved
 
     write_report(quick_model, toy.table.path[:1], tmp_path)
-    for name in ("replace", "rename"):
+    for name in ("replace", "rename", "unlink"):
         monkeypatch.setattr(os, name, unless_open(getattr(os, name)))
     write_report(quick_model, toy.table.path[50:52], tmp_path)
     assert "bird_0051" in (tmp_path / "report.html").read_text()

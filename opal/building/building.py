@@ -76,7 +76,8 @@ class Adjustments:
 def _last_pass(task: Task) -> tuple[Tensor, Sightings | None]:
     "A description of every photo but the test photos, whose rows are zero."
     network, photos, training = task.data.network, task.data.plain(), set(task.training)
-    sightings, descriptions = Sightings(len(task.classes)) if network.localizes else None, {}
+    sightings = Sightings(len(task.classes)) if network.localizes else None
+    descriptions: dict[int, Tensor] = {}
     for chunk in itertools.chain(chunks(task.training, "Describing photos"), chunks(task.validation)):
         evidence = infer(network, photos[chunk], maps=network.localizes and not network.sealed)
         descriptions.update(zip(chunk, evidence.details["description"]))
@@ -88,7 +89,8 @@ def _last_pass(task: Task) -> tuple[Tensor, Sightings | None]:
 
 def _outlines(task: Task, looks: FirstLooks | None) -> tuple[dict[int, Tensor], Callable[[int], Photo]]:
     "The eraser's cells in each training photo that has some, and a function that gives a photo as it was read."
-    network, pixels, masks = task.data.network, task.data.pixels(), {}
+    network, pixels = task.data.network, task.data.pixels()
+    masks: dict[int, Tensor] = {}
     for chunk in chunks(task.training) if network.eraser and looks else []:
         assert network.eraser and looks
         masks |= {index: mask for index, mask in zip(chunk, network.eraser(looks.maps(chunk))) if mask.any()}
@@ -133,11 +135,14 @@ def build(
     classes, table = photos.split("train").classes, photos.table
     seed_generators(recipe.seed)
     network = recipe.network(len(classes)).to(team().device).eval()
-    earlier, like = (each and each.network for each in (adjustments.earlier, adjustments.like))
+    earlier, like = (each.network if each else None for each in (adjustments.earlier, adjustments.like))
     data = recipe.data_sets(network, photos, classes)
     task = Task(
         photos, classes, data, folder, adjustments.regions, earlier, like, on_epoch or (lambda figures: None)
     )
+    seed_generators(
+        recipe.seed
+    )  # again, since loading a backbone draws more numbers from some sources than others
     fitted = recipe.fit(network, task)
     held_out, looks = fitted.held_out, fitted.first_looks
 

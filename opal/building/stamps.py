@@ -115,16 +115,19 @@ def best_match(template: Tensor, places: list[Place]) -> tuple[float, Place]:
     return float(correlations.max()), places[best].moved(across - SLACK, down - SLACK)
 
 
-def copies_of(first: Place, places: list[Place]) -> list[Place]:
-    "A stamp's size may follow the photo's, or be fixed in pixels."
+def copies_of(first: Place, places: list[Place], needed: float = 0) -> list[Place]:
+    "It gives up once there cannot be as many as `needed`. A stamp's size may follow the photo's, or be fixed in pixels."
     template = first.detail(TEMPLATE)
     if template.square().mean() < 0.03 or _is_straight(template):
         return []
-    wider, copies = first.detail(2 * TEMPLATE), []
+    copies: list[Place] = []
+    wider = first.detail(2 * TEMPLATE)
     turned = [
         center_crop(rotate(wider, angle, InterpolationMode.BILINEAR), [TEMPLATE] * 2) for angle in (-12, 12)
     ]
-    for each in places:
+    for tried, each in enumerate(places):
+        if len(copies) + len(places) - tried < needed:
+            break
         steps = [first.step, each.step, 0.9 * each.step, 1.1 * each.step]
         correlation, place = best_match(template, [replace(each, step=step) for step in steps])
         if correlation > SAME and all(best_match(one, [place])[0] < correlation for one in turned):
@@ -143,13 +146,19 @@ def agreed_box(copies: list[Place]) -> list[float] | None:
     "In the first copy's whole photo."
     details, first = torch.stack([each.detail(SCALE) for each in copies]), copies[0]
     shared = (details.sum(0).square() - details.square().sum(0)).mean(0) / (len(copies) * (len(copies) - 1))
-    agreed = F.avg_pool2d(shared[None], 5, 1, 2)[0].numpy() > 0.07
+    agreement = F.avg_pool2d(shared[None], 5, 1, 2)[0].numpy()
+    agreed = agreement > max(
+        0.07, 0.5 * agreement.max()
+    )  # what lies beside a stamp on the subject agrees in part
     pieces = ndimage.label(ndimage.binary_dilation(agreed, iterations=3))[0] * agreed
     middle = slice((SCALE - TEMPLATE) // 2, (SCALE + TEMPLATE) // 2)
     rows, columns = np.nonzero(agreed & np.isin(pieces, pieces[middle, middle]))
-    if len(rows) < 100:
+    if len(rows) < 60:
         return None
     edges = torch.tensor([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) - SCALE / 2
+    edges += (edges[2:] - edges[:2]).div(4).clamp(max=4).repeat(2) * torch.tensor(
+        [1, 1, -1, -1]
+    )  # the filters' halo
     pixels = torch.tensor(first.centre * 2) + first.step * edges
     return first.photo.place(pixels / torch.tensor(first.photo.image.size * 2)).round().tolist()
 
@@ -177,17 +186,33 @@ def find_stamps(looks: FirstLooks, training: pd.DataFrame, eraser: Eraser | None
         for first, cells, seen in proposals((cells_of(own) - mean) @ whiten, ordinary[others]):
             every = [*map(photo, own), *map(outsider, mixed.index[others])]
             places = [Place.at(each, cell, looks.network.grid) for each, cell in zip(every, cells.tolist())]
-            copies = [places[first], *copies_of(places[first], places[:first] + places[first + 1 : len(own)])]
-            if len(copies) < max(FEWEST - 1, len(own) / 3, RIGID * seen) or any(
-                _holds(each, copies) for each in known
-            ):
+            needed, rest = (
+                max(FEWEST - 1, len(own) / 3, RIGID * seen),
+                places[:first] + places[first + 1 : len(own)],
+            )
+            copies = [places[first], *copies_of(places[first], rest, needed - 1)]
+            if len(copies) < needed or any(_holds(each, copies) for each in known):
                 continue
             lead = len(copies) / len(own) - len(copies_of(places[first], places[len(own) :])) / len(others)
-            if lead >= 0.25 and (box := agreed_box(copies)):
+            if (
+                lead >= 0.25
+                and (box := agreed_box(copies))
+                and not _is_ignored(looks, own[first], box, eraser)
+            ):
                 known.append(copies)
                 count = round(len(copies) / len(own) * (training.label == label).sum())
                 rows.append([label, training.file[own[first]], *map(int, box), count])
     return pd.DataFrame(rows, columns=STAMP_COLUMNS)
+
+
+def _is_ignored(looks: FirstLooks, index: int, box: list[float], eraser: Eraser | None) -> bool:
+    if eraser is None:
+        return False
+    cells = looks.photos.photo(index).place(
+        looks.network.boxes(eraser(looks.maps([index]))[0].nonzero().cpu())
+    )
+    middle = torch.tensor(box).view(2, 2).mean(0)
+    return bool(((cells[:, :2] <= middle) & (middle <= cells[:, 2:])).all(1).any())
 
 
 def _holds(known: list[Place], copies: list[Place]) -> bool:

@@ -110,17 +110,16 @@ PLACEHOLDER = r"[\W_]+|-1|n/?a|nan|null|none|<na>|tbd|todo|unknown|unsure|unlabe
 
 
 def class_names(column: pd.Series) -> pd.Series:
-    labels = _texts(column).map(
-        lambda label: re.sub("[\\u200b\\u2060\\ufeff]", "", label).strip()
-    )  # invisible
+    if broken := sorted({label for label in _texts(column) if re.search("[\\ud800-\\udfff]", label)}):
+        raise OpalError(f"These class names are not UTF-8. Rename them: {listing(map(ascii, broken))}.")
+    invisible = "[\\u200b\\u2060\\ufeff]"
+    labels = _texts(column).map(lambda label: re.sub(invisible, "", label).strip())
     _refuse(
         labels.map(lambda label: bool(re.fullmatch(FORMULA_ERROR, label))),
         "its label is a spreadsheet's error, such as #N/A.",
     )
     hint = " pandas reads None and NA as blanks unless keep_default_na=False; give load_data the CSV's path instead."
     _refuse(labels == "", "it has no label." + hint * bool(column.isna().any()))
-    if broken := sorted({label for label in labels if re.search("[\\ud800-\\udfff]", label)}):
-        raise OpalError(f"These class names are not UTF-8. Rename them: {listing(map(ascii, broken))}.")
     labels = labels.map(lambda label: unicodedata.normalize("NFC", label))
     counts = labels.value_counts()
     if doubtful := [label for label in counts.index if re.fullmatch(PLACEHOLDER, label.lower())]:

@@ -48,15 +48,15 @@ class Rule:
         return self.report
 
 # %% ../../nbs/library/inference/aims.ipynb #c351b00e
-def _fewest(aim: float) -> int:
+def _fewest(aim: float, size: float) -> int:
     if isinstance(aim, bool) or not isinstance(aim, int | float) or not 0 < aim < 1:
         raise OpalError(f"An aim is a share between 0 and 1, such as 0.95, not {aim!r}.")
-    return math.ceil(aim / (1 - aim) - 1e-9)
+    return math.ceil(size * aim / (1 - aim) - 1e-9)
 
 
-def _least_confidence(confidence: Tensor, right: Tensor, aim: float) -> float:
-    fewest, order = _fewest(aim), confidence.argsort(descending=True)
-    risks = ((~right[order]).cumsum(0) + 1) / (torch.arange(len(order), dtype=torch.float64) + 2)
+def _least_confidence(confidence: Tensor, right: Tensor, aim: float, size: float) -> float:
+    fewest, order = _fewest(aim, size), confidence.argsort(descending=True)
+    risks = ((~right[order]).cumsum(0).double() + size) / (torch.arange(len(order)).double() + 1 + size)
     is_edge = confidence[order].diff(append=torch.tensor([-1.0])) < 0  # equal photos go together
     if not (enough := (risks <= 1 - aim + 1e-9) & is_edge).any():
         raise OpalError(
@@ -67,15 +67,15 @@ def _least_confidence(confidence: Tensor, right: Tensor, aim: float) -> float:
     return float(confidence[order[enough][-1]])
 
 
-def _least_probability(probabilities: Tensor, index: int, name: str, aim: float) -> float:
+def _least_probability(probabilities: Tensor, index: int, name: str, aim: float, size: float) -> float:
     "From the photos of one class. Those that are named right are caught at any threshold."
-    if len(probabilities) < _fewest(aim):
+    if len(probabilities) < (fewest := _fewest(aim, size)):
         raise OpalError(
-            f"There are too few photos to promise a sensitivity of {aim:.1%} for {name}. It needs {_fewest(aim)} "
+            f"There are too few photos to promise a sensitivity of {aim:.1%} for {name}. It needs {fewest} "
             f"held-out photos of that class, and there are {len(probabilities)}. Add photos, or aim lower."
         )
     chances = probabilities[:, index].where(probabilities.argmax(1) != index, 0.5)
-    return float(chances.kthvalue(int((1 - aim) * (len(chances) + 1) + 1e-9)).values)
+    return float(chances.kthvalue(1 + int((1 - aim) * (len(chances) + size) - size + 1e-9)).values)
 
 
 def _figure(right: Tensor, groups: Tensor) -> str:
@@ -91,12 +91,17 @@ def rule_for(
     sensitivity: Mapping[str, float],
 ) -> Rule:
     right, watched = probabilities.argmax(1) == answers.labels, []
+    size = len(right) / len(answers.groups.unique())  # of a group
     for name, aim in sensitivity.items():
         require_choice("class", name, classes)
         index = classes.index(name)
-        watched.append((index, _least_probability(probabilities[answers.labels == index], index, name, aim)))
+        watched.append(
+            (index, _least_probability(probabilities[answers.labels == index], index, name, aim, size))
+        )
     kept = ~Rule(0, watched).refers(probabilities, answers.unfamiliar)
-    least = 0 if accuracy is None else _least_confidence(probabilities.amax(1)[kept], right[kept], accuracy)
+    least = (
+        0 if accuracy is None else _least_confidence(probabilities.amax(1)[kept], right[kept], accuracy, size)
+    )
 
     refer = Rule(least, watched).refers(probabilities, answers.unfamiliar)
     lines = [f"Of {len(refer)} held-out photos, this rule refers {refer.double().mean():.1%} to a person."]

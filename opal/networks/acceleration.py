@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['native_bfloat16', 'fastest_dtype', 'compiling_pays', 'DepthwiseConv', 'skipping_dropped', 'CentredKeys',
-           'DirectLinear', 'has_onednn', 'sped_up', 'infer', 'infer_maps']
+           'DirectLinear', 'onednn_pays', 'sped_up', 'infer', 'infer_maps']
 
 # %% ../../nbs/library/networks/acceleration.ipynb #26f5414e
 import os
@@ -113,8 +113,9 @@ class DirectLinear(nn.Linear):
         return output
 
 
-def has_onednn() -> bool:
-    return bool(torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available())
+def onednn_pays() -> bool:
+    has_avx512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+    return bool(has_avx512 and torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available())
 
 # %% ../../nbs/library/networks/acceleration.ipynb #9f0c6e2f
 def _is_depthwise(layer: nn.Module) -> bool:
@@ -154,10 +155,10 @@ def _sped_up(backbone: Backbone, compiled: bool) -> Iterator[None]:
                 undo.callback(delattr, layer, "forward")
             elif _is_depthwise(layer):
                 change(layer, "__class__", DepthwiseConv)
-            elif type(layer) is nn.Linear and backbone.device.type == "cpu" and has_onednn():
+            elif type(layer) is nn.Linear and backbone.device.type == "cpu" and onednn_pays():
                 change(layer, "__class__", DirectLinear)
         if compiled:
-            change(backbone, "forward", torch.compile(backbone.forward))
+            change(backbone, "read", torch.compile(backbone.read))
         yield
 
 # %% ../../nbs/library/networks/acceleration.ipynb #2d09cced

@@ -29,6 +29,8 @@ class Constants:
     trial_photos: int = 400  # to choose boxes on: enough to see a gain of two points
     photos_a_class: int = 25  # in that trial, if there are many classes
     spot_errors: float = 2  # standard errors by which a spot must beat the parts, since a part can be named
+    helping_errors: float = 0.5  # by which one more box must lower the loss: 1 stops too soon on small sets
+    least_gain: float = 0.015  # in loss, likewise: with less, easy sets gain boxes on the sky by chance
     least_price: float = 0.06  # in loss, before a large box is offered: about two errors in a hundred
     least_chance: float = 0.05  # bounds a weight against backgrounds: 0.02 trusts single photos too far
 

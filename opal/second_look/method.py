@@ -104,7 +104,9 @@ class SecondLookMethod(BackboneMethod):
 
         with_spots = any(slot.kind == "spot" for slot in (like.slots if like else candidates.small))
         survey = Survey(Crops(looks, network), training, trial, with_spots)
-        choices = {None: like.slots} if like else _choices(survey, candidates, summaries)
+        choices: dict[int | None, list[Slot]] = (
+            {None: like.slots} if like else _choices(survey, candidates, summaries)
+        )
         network.slots = choices[None]
         wanted = list(dict.fromkeys(slot for slots in choices.values() for slot in slots))
         readings = survey.read(torch.arange(len(training)), wanted, "Reading boxes")

@@ -10,7 +10,7 @@ import io
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -147,7 +147,7 @@ def _read(run: RunFolder, module: nn.Module | None) -> dict[str, Any]:
         "examples": saved_examples(tensors["examples"], network) if "examples" in tensors else None,
         "network": network.to(team().device),
         "recipe": recipe,
-        "calibration": Calibration(*numbers, **tensors.get("known", {})),
+        "calibration": replace(Calibration(*numbers), known=tensors.get("known", {}).get("known")),
         "history": _history(run),
         "photos": photos.assign(**{name: None for name in opinions if name not in photos}),
         "answers": Answers(**tensors["held_out"]) if "held_out" in tensors else None,

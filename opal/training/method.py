@@ -175,7 +175,7 @@ class BackboneMethod(Method):
     balanced: bool = True  # rare classes count as much as common ones; otherwise every photo counts equally
 
     can_ignore = True
-    shared_settings = ("size", "backbone", "pretrained")
+    shared_settings: ClassVar[tuple[str, ...]] = ("size", "backbone", "pretrained")
 
     def __post_init__(self) -> None:
         super().__post_init__()
