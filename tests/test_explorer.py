@@ -127,6 +127,9 @@ def test_mending_a_label_and_a_stamp_from_start_to_finish(page, run_in_lab, stam
     expect(page.locator("[data-mime-type='application/vnd.jupyter.stderr']")).to_have_count(0)
 
     choose(page, "Show", "Suspect labels")
+    expect(said).to_contain_text("A model that never saw it")
+    menu = page.get_by_label("Photo", exact=True)
+    menu.select_option(menu.locator("option", has_text="bird_0004.jpg").get_attribute("value"))
     expect(said).to_contain_text("bird_0004.jpg, labelled 002")
     choose(page, "Label", toy.classes[0])
     expect(said).to_contain_text("1 label(s) corrected")
