@@ -157,10 +157,8 @@ def test_mending_a_label_and_a_stamp_from_start_to_finish(page, run_in_lab, stam
         == list(pd.read_csv(tmp_path / "corrected-labels.csv").label)
     )
     assert pd.read_csv(tmp_path / "birds.csv").label[3] == toy.classes[1] and mended.stamps.empty
-    assert all(
-        why.painted and why.label == toy.classes[0]
-        for why in mended.explain([tagged(n)[0] for n in range(12, 20)])
-    )
+    assert set(mended.predict([tagged(n)[0] for n in range(12, 20)]).label) == {toy.classes[0]}
+    assert all(why.painted for why in mended.explain(list(table.path[20:32])))
 
 
 def test_an_interrupted_refit_keeps_the_model_and_the_changes(quick_model, toy, monkeypatch):
