@@ -156,9 +156,6 @@ def agreed_box(copies: list[Place]) -> list[float] | None:
     if len(rows) < 60:
         return None
     edges = torch.tensor([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) - SCALE / 2
-    edges += (edges[2:] - edges[:2]).div(4).clamp(max=4).repeat(2) * torch.tensor(
-        [1, 1, -1, -1]
-    )  # the filters' halo
     pixels = torch.tensor(first.centre * 2) + first.step * edges
     return first.photo.place(pixels / torch.tensor(first.photo.image.size * 2)).round().tolist()
 

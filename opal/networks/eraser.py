@@ -34,7 +34,11 @@ def detector_for(marked: Tensor, cells: Tensor) -> Tensor:
     weights = fitted(marked)
     for _ in range(3):
         own = marked[(marked - mean) @ weights > 0.5]
-        matches = every[every @ weights - mean @ weights > 0.4]
+        scores = every @ weights - mean @ weights
+        usual_peak = scores.view(len(cells), -1).amax(1).quantile(0.25)
+        matches = every[
+            scores > (4 * usual_peak).clamp(0.25, FOUND)
+        ]  # fainter ones, if other photos are quiet
         weights = fitted(torch.cat([own, matches]) if len(own) else marked)
     return torch.cat([weights, -(mean @ weights)[None]])
 
