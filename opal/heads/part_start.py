@@ -26,15 +26,16 @@ def foreground_direction(cells: Tensor, grid: torch.Size) -> Tensor:
     rows, columns = torch.meshgrid([torch.linspace(-1, 1, side) for side in grid], indexing="ij")
     middle = -(rows**2 + columns**2).flatten()
     favour = (middle - middle.mean()) @ cells.mean(0).cpu() @ components
-    best = favour.abs().argmax()
-    direction: Tensor = components[:, best] * favour[best].sign()
-    return direction.to(cells.device)
+    return unit(components @ favour).to(cells.device)
 
 
 def find_foreground(cells: Tensor, grid: torch.Size) -> Tensor:
     "Photos × cells, true on the object. A photo's most object-like cell always counts."
     scores = cells @ foreground_direction(cells, grid)
-    return (scores > scores.mean()) | (scores == scores.amax(1, keepdim=True))
+    threshold = scores.mean()
+    for _ in range(5):
+        threshold = (scores[scores > threshold].mean() + scores[scores <= threshold].mean()) / 2
+    return (scores > threshold) | (scores == scores.amax(1, keepdim=True))
 
 # %% ../../nbs/course/15_part_start.ipynb #26cd124b
 def without_species(cells: Tensor, foreground: Tensor, labels: Tensor) -> Tensor:
@@ -45,12 +46,12 @@ def without_species(cells: Tensor, foreground: Tensor, labels: Tensor) -> Tensor
     return F.normalize(anatomy, dim=-1, out=anatomy)
 
 # %% ../../nbs/course/15_part_start.ipynb #14d1b975
-def choose_parts(matches: Tensor, width: int, m: int) -> Tensor:
+def choose_parts(matches: Tensor, width: int, m: int, apart: float = 1 / 16) -> Tensor:
     "Photos × cells × clusters → the cell of each of `m` chosen clusters in each photo."
     best, places = matches.max(1)
     reliability = best.quantile(0.15, dim=0).clamp(min=1e-3)
     where = torch.stack([places // width, places % width], dim=-1)
-    adjacent = ((where[:, :, None] - where[:, None]).abs().amax(-1) <= width // 16).float().mean(0)
+    adjacent = ((where[:, :, None] - where[:, None]).abs().amax(-1) <= apart * width).float().mean(0)
     chosen: list[int] = []
     for _ in range(m):
         merit = reliability * (1 - adjacent[chosen].amax(0)) if chosen else reliability.clone()
@@ -103,13 +104,14 @@ def part_projection(
     return (part_weight * detectors + contrasts).flatten(0, 1), -(contrasts * means.mean(0)).sum(-1).flatten()
 
 # %% ../../nbs/course/15_part_start.ipynb #c47d572e
-def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int) -> Tensor:
+def find_parts(features: Tensor, labels: Tensor, count: int, clusters: int, apart: float = 1 / 16) -> Tensor:
     "Steps 1 to 4: a detector for each of `count` parts, the most reliable first."
     cells, grid = as_cells(features), features.shape[2:]
     foreground = find_foreground(cells, grid)
     anatomy = without_species(cells, foreground, labels)
     matches = anatomy @ cluster_centres(anatomy[foreground], clusters).T
-    return fit_detectors(cells, choose_parts(matches.masked_fill(~foreground[..., None], -1), grid[1], count))
+    places = choose_parts(matches.masked_fill(~foreground[..., None], -1), grid[1], count, apart)
+    return fit_detectors(cells, places)
 
 # %% ../../nbs/course/15_part_start.ipynb #3d607924
 @register_head("opal-parts")

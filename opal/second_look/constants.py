@@ -19,6 +19,9 @@ class Constants:
     medium_zoom: float = 11 / 16  # also for a spot, whose few cells must be sharp
     large_zoom: float = 14 / 16  # about the detail of the first look
     parts: int = 5  # candidates: on birds the sixth is the ground
+    parts_apart: float = (
+        3 / 16
+    )  # so that their boxes hardly overlap: at 1 / 16 no candidate holds the toy's tail
     most_boxes: int = 5  # as in OPAL, though a fourth seldom helps
     part_photos: int = 150  # to find parts in: they are the same with 300
     spot_photos: int = 600  # to fit spot detectors to: their cells fill 0.25 GB
@@ -28,7 +31,7 @@ class Constants:
     spot_share: float = 0.1  # of a crop's cells, in a spot's reading: fewer suit small marks, more tiles
     trial_photos: int = 400  # to choose boxes on: enough to see a gain of two points
     photos_a_class: int = 25  # in that trial, if there are many classes
-    spot_errors: float = 2  # standard errors by which a spot must beat the parts, since a part can be named
+    kind_errors: float = 2  # standard errors for a spot to beat the parts, or for the two kinds to be mixed
     helping_errors: float = 0.5  # by which one more box must lower the loss: 1 stops too soon on small sets
     least_gain: float = 0.015  # in loss, likewise: with less, easy sets gain boxes on the sky by chance
     least_price: float = 0.06  # in loss, before a large box is offered: about two errors in a hundred

@@ -146,6 +146,8 @@ def _choices(survey: Survey, candidates: Candidates, summaries: Tensor) -> dict[
         trial = sample.where(kept)
 
         def losses(slots: Sequence[Slot]) -> Tensor:
+            if not slots:
+                return trial.losses(torch.zeros(len(trial.labels), int(trial.labels.max()) + 1))
             if missing := [slot for slot in slots if slot not in readings]:
                 readings.update(survey.read(rows, missing, "Choosing boxes"))
             return trial.losses(trial.logits(_stacked(readings, slots)[kept]))

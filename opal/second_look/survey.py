@@ -48,7 +48,7 @@ def fit_parts(network: SecondLook, looks: FirstLooks, training: list[int], trial
     network.neck.fit([raw])
     smooth = network.neck(raw)
     network.finder.parts = find_parts(
-        smooth, trial.labels[rows].to(raw.device), count, clusters=max(12, count + 4)
+        smooth, trial.labels[rows].to(raw.device), count, max(12, count + 4), CONSTANTS.parts_apart
     )
     places = strongest(network.finder.part_maps(smooth))[1].float()
     return int((places[:, :, None] - places[:, None]).norm(dim=-1).mean((0, 1)).argmin())
