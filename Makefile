@@ -12,9 +12,9 @@ BACKBONE ?=
 VARIANTS ?=
 OUT ?= runs/reproduce
 
-.PHONY: demo lab test lint float32 seeds export outputs docs serve reproduce lessons bench bench-scaling gpu-check
+.PHONY: demo lab test lint float32 seeds colab export outputs docs serve reproduce lessons bench bench-scaling gpu-check
 
-demo lab test lint float32 seeds export:
+demo lab test lint float32 seeds colab export:
 	$(PYTHON) tasks.py $@
 
 outputs:  ## All, or ONLY="paths"

@@ -70,8 +70,17 @@ def float32():
 
 
 def seeds():
-    """The lessons that have a seed, on two more."""
+    """Every lesson on two more seeds."""
     run(*PYTEST, "-k", "other_seeds", OMP_NUM_THREADS="1", OPAL_SEEDS="1")
+
+
+def colab():
+    """Lesson 1 and the explorer, in a clean install with Colab's versions of the libraries."""
+    python = ROOT / ".venv-colab" / PROGRAMS.name / "python"
+    venv.create(python.parents[1], clear=True, with_pip=True)
+    packages = [".[notebooks]", "pytest", "hypothesis", "playwright"]
+    run(python, "-m", "pip", "install", "--quiet", "--constraint", "tests/colab.txt", *packages)
+    run(python, "-m", "pytest", "tests/test_notebooks.py", "tests/test_explorer.py", "-k", "01_first or explorer")
 
 
 def export():
@@ -94,7 +103,7 @@ def outputs(*notebooks):
     run("nbdev-clean")
 
 
-TASKS = {each.__name__: each for each in (demo, lab, lint, test, float32, seeds, export, outputs)} | {
+TASKS = {each.__name__: each for each in (demo, lab, lint, test, float32, seeds, colab, export, outputs)} | {
     "run": run
 }
 

@@ -18,9 +18,7 @@ from opal.sweeps import Sweep
 ROOT = Path(__file__).resolve().parent.parent
 NOTEBOOKS = sorted(path for path in ROOT.glob("nbs/**/*.ipynb") if ".ipynb_checkpoints" not in path.parts)
 
-SEEDED = [
-    path for path in NOTEBOOKS if path.parent.name == "course" and '"seed = 0' in path.read_text("utf-8")
-]
+LESSONS = [path for path in NOTEBOOKS if path.parent.name == "course"]
 
 
 def execute(path, folder, **parameters):
@@ -37,9 +35,13 @@ def test_notebook_runs(path, tmp_path):
 
 @pytest.mark.skipif(not os.environ.get("OPAL_SEEDS"), reason="`make seeds` runs it")
 @pytest.mark.parametrize("seed", [1, 2])
-@pytest.mark.parametrize("path", SEEDED, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", LESSONS, ids=lambda path: path.name)
 def test_a_lessons_claims_hold_on_other_seeds(path, seed, tmp_path):
-    (tmp_path / path.name).write_text(re.sub(r'"seed = 0\b', f'"seed = {seed}', path.read_text()))
+    text = re.sub(r'("seed = |manual_seed\(|default_rng\()0\b', rf"\g<1>{seed}", path.read_text("utf-8"))
+    notebook = nbformat.reads(text, 4)
+    reseeding = f"import functools, opal; opal.fit = functools.partial(opal.fit, seed={seed})"
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(reseeding))
+    nbformat.write(notebook, tmp_path / path.name)
     assert first_error(tmp_path / path.name, tmp_path) is None
 
 

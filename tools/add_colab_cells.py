@@ -10,7 +10,10 @@ INSTALL = """#| hide
 import sys
 
 if "google.colab" in sys.modules:
-    get_ipython().system('pip install --quiet "opal-prototypes @ git+https://github.com/{}"')  # noqa: F821"""
+    import PIL  # Colab has loaded it already, so pip must leave it at this version
+
+    project = "git+https://github.com/{}"
+    get_ipython().system(f"pip install --quiet pillow=={{PIL.__version__}} {{project}}")  # noqa: F821"""
 
 settings = ConfigParser()
 settings.read(ROOT / "settings.ini", encoding="utf-8")
