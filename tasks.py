@@ -80,7 +80,15 @@ def colab():
     venv.create(python.parents[1], clear=True, with_pip=True)
     packages = [".[notebooks]", "pytest", "hypothesis", "playwright"]
     run(python, "-m", "pip", "install", "--quiet", "--constraint", "tests/colab.txt", *packages)
-    run(python, "-m", "pytest", "tests/test_notebooks.py", "tests/test_explorer.py", "-k", "01_first or explorer")
+    run(
+        python,
+        "-m",
+        "pytest",
+        "tests/test_notebooks.py",
+        "tests/test_explorer.py",
+        "-k",
+        "01_first or explorer",
+    )
 
 
 def export():

@@ -18,11 +18,7 @@ def timed_command(*words: object, **environment: str) -> tuple[float, float, str
     _, status, usage = os.wait4(job.pid, 0)
     if status:
         raise SystemExit(f"Failed: {words}")
-    return (
-        time.perf_counter() - started,
-        usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20),
-        output,
-    )
+    return time.perf_counter() - started, peak_gib(usage), output
 
 
 def isolated(module: str, function: str, *arguments: object, **environment: str) -> tuple[object, float]:
@@ -38,14 +34,27 @@ def isolated(module: str, function: str, *arguments: object, **environment: str)
     return json.loads(output.splitlines()[-1]), peak
 
 
-def seconds(work) -> float:
+def timed(work) -> tuple[object, float]:
+    """What `work` returns, and its seconds. On one thread those are the processor's, so other jobs do not count."""
     import torch
 
-    started = time.perf_counter()
-    work()
+    alone = torch.get_num_threads() == 1 and not torch.cuda.is_available()
+    clock = time.process_time if alone else time.perf_counter
+    started, result = clock(), work()
     if torch.cuda.is_available():
         torch.cuda.synchronize()
-    return time.perf_counter() - started
+    return result, clock() - started
+
+
+def seconds(work) -> float:
+    return timed(work)[1]
+
+
+def peak_gib(usage=None) -> float:
+    import resource  # here, since Windows has none
+
+    usage = usage or resource.getrusage(resource.RUSAGE_SELF)
+    return usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
 def record(table: str, row: dict[str, object]) -> None:

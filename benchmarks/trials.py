@@ -110,8 +110,4 @@ def meaningless_labels(birds, count: int, seed: int) -> dict[str, float]:
     """What `fit` reports for three classes that were dealt at random, where the truth is a third."""
     paths = birds.split("train").table.path.sample(count, random_state=seed)
     table = pd.DataFrame({"path": paths, "label": np.resize(list("abc"), count), "split": "train"})
-    return {"reported": reported_accuracy(opal.fit(table, seed=seed))}
-
-
-def reported_accuracy(model) -> float:
-    return model.held_out["accuracy"]
+    return {"reported": opal.fit(table, seed=seed).held_out["accuracy"]}
