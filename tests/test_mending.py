@@ -5,11 +5,11 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFont
 
 import opal
 from opal.audit import write_audit
-from opal.data.toy_trials import with_logo
+from opal.data.toy_trials import on_ground, with_logo
 from opal.report import write_report
 
 
@@ -57,7 +57,14 @@ def test_the_summary_and_the_audit_name_a_stamp_and_its_remedy(misled, model, st
     )
 
 
+def signed(image):
+    lettering, font = Image.new("L", image.size), ImageFont.load_default(22)
+    ImageDraw.Draw(lettering).text((image.width / 2, image.height - 40), "© Photo Club 2019", 128, font)
+    return Image.composite(Image.new("RGB", image.size, "white"), image, lettering)
+
+
 STAMPS = {
+    "thin, half-transparent lettering": (1, signed),
     "in a corner of half the photos": (2, lambda image: with_logo(image)[0]),
     "half transparent": (
         1,
@@ -74,6 +81,36 @@ def test_stamps_are_found_on_real_photos(shared, kind, tmp_path):
         stamp(Image.open(table.path[index]).convert("RGB")).save(path := tmp_path / f"{index}.jpg")
         table.loc[index, "path"] = str(path)
     assert list(opal.fit(table, recipe="linear", epochs=1).stamps.label) == [table.label[0]]
+
+
+def test_a_telling_background_is_named_and_an_idle_one_is_not(toy, tmp_path):
+    def summary(ground_of):
+        rows = []
+        for index in [*range(20), *range(40, 60)]:
+            path, label = tmp_path / f"{ground_of.__name__}-{index}.png", toy.table.label[index]
+            on_ground(toy.photo(index, crop=True).image, ground_of(index), np.random.default_rng(index)).save(
+                path
+            )
+            rows.append((str(path), label, "train"))
+        table = pd.DataFrame(rows, columns=["path", "label", "split"])
+        return " ".join(opal.fit(table, size=112, m=1, where="parts").summary)
+
+    def by_class(index):
+        return "waves" if index < 40 else "pebbles"
+
+    def by_chance(index):
+        return "waves" if index % 2 else "pebbles"
+
+    assert "background alone gives" in summary(by_class) and "background" not in summary(by_chance)
+
+
+def test_photos_with_one_name_in_two_folders_stay_apart(quick_model, toy, tmp_path):
+    for year, index in [("2024", 15), ("2025", 55)]:
+        (tmp_path / year / "cam").mkdir(parents=True)
+        shutil.copy(toy.table.path[index], tmp_path / year / "cam/a.jpg")
+    table = write_report(quick_model, [tmp_path / "2024/cam", tmp_path / "2025/cam"], tmp_path / "out")
+    page = (tmp_path / "out/report.html").read_text()
+    assert table.picture.nunique() == 2 and "2024/cam/a.jpg" in page and "2025/cam/a.jpg" in page
 
 
 def test_one_photo_under_two_classes_is_the_first_suspect(class_folders, small):
