@@ -78,7 +78,7 @@ def colab():
     """Lesson 1 and the explorer, in a clean install with Colab's versions of the libraries."""
     python = ROOT / ".venv-colab" / PROGRAMS.name / "python"
     venv.create(python.parents[1], clear=True, with_pip=True)
-    packages = [".[notebooks]", "pytest", "hypothesis", "playwright"]
+    packages = [".", "anywidget", "nbclassic", "papermill", "pytest", "hypothesis", "playwright"]
     run(python, "-m", "pip", "install", "--quiet", "--constraint", "tests/colab.txt", *packages)
     run(
         python,
@@ -87,7 +87,7 @@ def colab():
         "tests/test_notebooks.py",
         "tests/test_explorer.py",
         "-k",
-        "01_first or explorer",
+        "01_first or ipywidgets_7",
     )
 
 

@@ -20,6 +20,7 @@ from .data.boxes import areas, cover, read_mask
 from .data.image_set import ImageSet, spelling
 from .data.loading import Data
 from .heads.evidence import Evidence
+from .inference.alarms import warn_of_strangers
 from .inference.selection import photos_to_score
 from .metrics import parts
 from .metrics.classification import classification_scores, share_interval
@@ -34,7 +35,6 @@ from .networks.acceleration import infer, infer_maps
 from .support.memory import freed_memory_kept
 from .support.messages import OpalError, listing, note
 from .support.processes import on_device, team
-from .training.confidence import warn_of_strangers
 from .training.data_sets import DataSets
 
 # %% ../nbs/library/evaluation.ipynb #4945ae3d

@@ -20,11 +20,11 @@ from .data.inputs import Inputs, listed_photos, short_names
 from .data.photos import Photo, in_threads, open_photo
 from .explaining import drawing
 from .explaining.explanation import Explanation
+from .inference.alarms import stranger_warning
 from .pages.cards import Deck, render
 from .storage.outputs import report_folder
 from .support.files import as_path, fingerprint, write_csv, write_file
 from .support.messages import OpalError, note, printable, progress
-from .training.confidence import stranger_warning
 
 # %% ../nbs/library/report.ipynb #1ecc9d50
 class Entry(NamedTuple):

@@ -5,6 +5,8 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager
+from importlib.util import find_spec
 
 import nbformat
 import numpy as np
@@ -26,48 +28,59 @@ CONTRAST = """element => {
 }"""
 
 
+@contextmanager
+def jupyter(program, folder, *options):
+    """Yields the address of a server."""
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options += (
+        "--no-browser",
+        "--allow-root",
+        "--ip=127.0.0.1",
+        f"--port={port}",
+        "--IdentityProvider.token=test",
+    )
+    private = {name: str(folder / ".jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
+    server = subprocess.Popen([sys.executable, "-m", program, *options], cwd=folder, env=os.environ | private)
+    for _ in range(300):
+        with socket.socket() as probe:
+            if probe.connect_ex(("127.0.0.1", port)) == 0:
+                break
+        time.sleep(0.2)
+    try:
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        server.terminate()
+        server.wait()
+
+
+def write_notebook(folder, source):
+    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
+    cell = nbformat.v4.new_code_cell(f"import opal\n{source}")
+    nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), folder / "explore.ipynb")
+
+
 @pytest.fixture
 def run_in_lab(page, tmp_path):
     """Runs one cell, in the dark theme."""
     theme = tmp_path / ".jupyter/lab/user-settings/@jupyterlab/apputils-extension/themes.jupyterlab-settings"
     theme.parent.mkdir(parents=True)
     theme.write_text('{"theme": "JupyterLab Dark"}')
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    options = [
-        "--no-browser",
-        "--allow-root",
-        "--ip=127.0.0.1",
-        f"--port={port}",
-        "--IdentityProvider.token=test",
-    ]
-    options += [
+    offline = [
         "--LabApp.news_url=",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",
         "--LabApp.extension_manager=readonly",
     ]
-    private = {name: str(tmp_path / ".jupyter") for name in ("JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR")}
-    server = subprocess.Popen(
-        [sys.executable, "-m", "jupyterlab", *options], cwd=tmp_path, env=os.environ | private
-    )
-    for _ in range(300):
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                break
-        time.sleep(0.2)
 
     def run(source):
-        kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-        cell = nbformat.v4.new_code_cell(f"import opal\n{source}")
-        nbformat.write(nbformat.v4.new_notebook(cells=[cell], metadata=kernel), tmp_path / "explore.ipynb")
-        page.goto(f"http://127.0.0.1:{port}/lab/tree/explore.ipynb?token=test")
+        write_notebook(tmp_path, source)
+        page.goto(f"{address}/lab/tree/explore.ipynb?token=test")
         expect(page.get_by_text("| Idle")).to_be_visible()
         page.locator(".jp-Cell .cm-content").first.click()
         page.keyboard.press("Control+Enter")
 
-    yield run
-    server.terminate()
-    server.wait()
+    with jupyter("jupyterlab", tmp_path, *offline) as address:
+        yield run
 
 
 def choose(page, control, option):
@@ -159,6 +172,25 @@ def test_mending_a_label_and_a_stamp_from_start_to_finish(page, run_in_lab, stam
     assert pd.read_csv(tmp_path / "birds.csv").label[3] == toy.classes[1] and mended.stamps.empty
     assert set(mended.predict([tagged(n)[0] for n in range(12, 20)]).label) == {toy.classes[0]}
     assert all(why.painted for why in mended.explain(list(table.path[20:32])))
+
+
+@pytest.mark.skipif(not find_spec("nbclassic"), reason="`make colab` runs it")
+def test_the_explorer_with_ipywidgets_7(page, run, toy, tmp_path):
+    """JupyterLab 4 cannot draw that version's widgets, so this takes the classic notebook."""
+    write_notebook(tmp_path, f"opal.load({str(run)!r}).explore('toy')")
+    with jupyter("nbclassic", tmp_path) as address:
+        page.goto(f"{address}/notebooks/explore.ipynb?token=test")
+        expect(page.locator(".kernel_idle_icon")).to_be_visible()
+        page.locator(".CodeMirror").first.click()
+        page.keyboard.press("Control+Enter")
+        expect(page.locator(".opal article").first).to_contain_text(toy.classes[0])
+        choose(page, "Class", toy.classes[3])
+        expect(page.locator(".opal article").first).to_contain_text(toy.classes[3])
+        with page.expect_file_chooser() as chooser:
+            page.get_by_role("button", name="Your photo").click()
+        chooser.value.set_files(toy.table.path[100])
+        expect(page.locator(".opal article").first).to_contain_text(toy.classes[5])
+        page.screenshot(path=tmp_path / "classic.png")
 
 
 def test_an_interrupted_refit_keeps_the_model_and_the_changes(quick_model, toy, monkeypatch):

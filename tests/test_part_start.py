@@ -7,7 +7,7 @@ from PIL import Image, ImageOps
 
 import opal
 from opal.data.toy import write_toy_birds
-from opal.heads.part_start import discriminants
+from opal.maths.part_discriminants import discriminants
 from opal.training.features import FirstLooks
 
 

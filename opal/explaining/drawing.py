@@ -124,10 +124,13 @@ def with_boxes(photo: Photo, boxes: Array, weak: Array | None = None, side: int 
     return image
 
 
-def with_heat(photo: Photo, slot_map: Array, side: int = PHOTO_SIDE) -> Image.Image:
-    "The photo in grey, under a map scaled from its lowest value (purple) to its highest (yellow)."
+def with_heat(
+    photo: Photo, slot_map: Array, side: int = PHOTO_SIDE, among: Array | None = None
+) -> Image.Image:
+    "The photo in grey, under a map. Purple is its lowest value and yellow its highest, or those `among` several maps."
+    scale = slot_map if among is None else among
     grey = ImageOps.grayscale(fitted(photo.image, side)).convert("RGB")
-    heat = Image.fromarray(np.float32((slot_map - slot_map.min()) / (np.ptp(slot_map) or 1)))
+    heat = Image.fromarray(np.float32((slot_map - scale.min()) / (np.ptp(scale) or 1)))
     colours = matplotlib.colormaps["viridis"](
         np.asarray(heat.resize(grey.size, Image.Resampling.BICUBIC)), bytes=True
     )

@@ -31,6 +31,6 @@ class PlainOPALHead(Head):
             embedding=z,
             scores=z,
             locations=locations,
-            weights=Weights.apart(z.new_full((self.num_classes, self.m), self.m**-0.5)),
+            weights=Weights.apart(z.new_full((self.num_classes, self.m), self.m**-0.5)),  # no slot is shared
             maps=shares if maps else None,
         )

@@ -25,13 +25,14 @@ from ..explaining.examples import Examples, painted_out
 from ..explaining.explanation import Explanation
 from ..heads.evidence import Evidence
 from .aims import Answers, Rule
+from .alarms import warn_of_strangers
 from ..metrics.classification import classification_scores
 from ..metrics.scores import Scores
 from ..networks.acceleration import infer
 from ..networks.network import Network
 from ..support.memory import freed_memory_kept, photos_per_pass
 from ..support.messages import OpalError, note, progress
-from ..training.confidence import Calibration, warn_of_strangers
+from ..training.confidence import Calibration
 from ..training.data_sets import DataSets
 from ..training.method import Method
 

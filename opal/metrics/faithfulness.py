@@ -75,13 +75,11 @@ def leaks(seen: Seen, changed: list[Tensor]) -> Tensor:
 # %% ../../nbs/course/13_faithfulness.ipynb #eee2a09c
 def margin_terms(evidence: Evidence, label: int, twin: int, mask: Tensor) -> dict[str, Tensor]:
     "For one photo: H, N, and whether each box holds a pixel that differs."
-    boxes, contributions = map(
-        torch.cat, zip(*(drawn(evidence, torch.tensor([each])) for each in (label, twin)))
-    )
-    holds, totals = (
-        torch.stack([touches(some, mask) for some in boxes]),
-        evidence.contributions.sum(-1) + evidence.remainder,
-    )
+    own_boxes, own_terms = drawn(evidence, torch.tensor([label]))
+    twin_boxes, twin_terms = drawn(evidence, torch.tensor([twin]))
+    boxes, contributions = torch.cat([own_boxes, twin_boxes]), torch.cat([own_terms, twin_terms])
+    holds = torch.stack([touches(some, mask) for some in boxes])
+    totals = evidence.contributions.sum(-1) + evidence.remainder
     own, other = (contributions * holds).sum(1)
     rest = totals[0, label] - totals[0, twin] - (own - other)
     return {

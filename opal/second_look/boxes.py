@@ -17,10 +17,10 @@ from ..networks.resampling import cut_by_products
 # %% ../../nbs/course/21_second_look.ipynb #e365b618
 @dataclass(frozen=True)
 class Slot:
-    kind: str  # "part" or "spot"
-    number: int  # which part, or the how-manieth spot
-    side: float  # as a share of √(width × height)
-    zoom: float  # the crop is read with this share of the backbone's usual rows of cells
+    kind: str  # "part", or the "spot" of the next lesson
+    number: int  # which one of that kind
+    side: float  # as a fraction of √(width × height)
+    zoom: float  # the size at which the crop is read, as a fraction of the backbone's usual input
 
 
 def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:

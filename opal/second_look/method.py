@@ -18,7 +18,8 @@ from torch import Tensor, nn
 
 from ..data.image_set import ImageSet
 from .boxes import Slot
-from .choosing import Candidates, choose_slots
+from .candidates import Candidates
+from .choosing import choose_slots
 from .constants import CONSTANTS
 from .crops import CropDataSets, Crops
 from .erasing import crop_eraser_for

@@ -4,12 +4,10 @@
 
 # %% auto #0
 __all__ = ['NEAREST', 'LIKENESS_WEIGHT', 'FALSE_ALARM_SHARE', 'FEWEST_FOR_THRESHOLD', 'FEWEST_FOR_TEMPERATURE',
-           'calibration_loss', 'fit_temperature', 'likeness', 'fit_threshold', 'stranger_warning', 'warn_of_strangers',
-           'Calibration']
+           'calibration_loss', 'fit_temperature', 'likeness', 'fit_threshold', 'Calibration']
 
 # %% ../../nbs/course/09_confidence.ipynb #48a68fd3
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
@@ -18,7 +16,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from ..heads.evidence import Evidence
-from ..support.messages import note
 
 # %% ../../nbs/course/09_confidence.ipynb #372b903c
 def calibration_loss(logits: Tensor, labels: Tensor, temperature: float) -> float:
@@ -54,27 +51,6 @@ FEWEST_FOR_THRESHOLD, FEWEST_FOR_TEMPERATURE = 19, 10
 def fit_threshold(familiarities: Tensor) -> float:
     rank = max(1, int(FALSE_ALARM_SHARE * (len(familiarities) + 1)))
     return float(familiarities.kthvalue(rank).values)
-
-# %% ../../nbs/course/09_confidence.ipynb #b10a8800
-def stranger_warning(flags: Sequence[bool]) -> str:
-    from scipy.special import bdtrc  # the chance of more than so many
-
-    flagged, count = sum(flags), len(flags)
-    if (
-        flagged < 4 * FALSE_ALARM_SHARE * count
-        or not flagged
-        or bdtrc(flagged - 1, count, FALSE_ALARM_SHARE) > 1e-3
-    ):
-        return ""
-    return (
-        f'{flagged} of these {count} photos are "none of these", where about {FALSE_ALARM_SHARE:.0%} of ordinary ones '
-        "would be. They are unlike the training photos, so the answers cannot be trusted. Add some such photos and fit again."
-    )
-
-
-def warn_of_strangers(flags: Sequence[bool]) -> None:
-    if warning := stranger_warning(flags):
-        note(warning)
 
 # %% ../../nbs/course/09_confidence.ipynb #b2eab17a
 @dataclass(frozen=True)
