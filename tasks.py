@@ -4,6 +4,7 @@ Each first sets up .venv, with the Python that runs this file.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 import venv
@@ -27,8 +28,10 @@ def set_up():
         sys.exit("opal needs Python 3.11 or later. Name one, as in: make demo PYTHON=python3.12")
     ready, unfinished = VENV / ".ready", VENV / ".unfinished"
     if unfinished.exists() or not VENV.exists():  # a failed attempt may have been with another Python
-        venv.create(VENV, clear=True, with_pip=True, symlinks=os.name != "nt")
+        shutil.rmtree(VENV, ignore_errors=True)
+        VENV.mkdir()
         unfinished.touch()
+        venv.create(VENV, with_pip=True, symlinks=os.name != "nt")
     changed = max((ROOT / name).stat().st_mtime for name in ("settings.ini", "setup.py", "pyproject.toml"))
     if not ready.exists() or ready.stat().st_mtime < changed:
         run("python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]")
@@ -78,16 +81,26 @@ def colab():
     """Lesson 1 and the explorer, in a clean install with Colab's versions of the libraries."""
     python = ROOT / ".venv-colab" / PROGRAMS.name / "python"
     venv.create(python.parents[1], clear=True, with_pip=True)
-    packages = [".", "anywidget", "nbclassic", "papermill", "pytest", "hypothesis", "playwright"]
+    packages = [
+        ".",
+        "anywidget",
+        "nbclassic",
+        "transformers",
+        "papermill",
+        "pytest",
+        "hypothesis",
+        "playwright",
+    ]
     run(python, "-m", "pip", "install", "--quiet", "--constraint", "tests/colab.txt", *packages)
     run(
         python,
         "-m",
         "pytest",
         "tests/test_notebooks.py",
+        "tests/test_own_networks.py",
         "tests/test_explorer.py",
         "-k",
-        "01_first or ipywidgets_7",
+        "01_first or ipywidgets_7 or transformers",
     )
 
 

@@ -33,7 +33,6 @@ def by_background(tests: pd.DataFrame, answers: np.ndarray, prefix: str) -> dict
 
 def measured(photos, seed: int, crop: bool) -> dict[str, object]:
     model, seconds = timed(lambda: opal.fit(photos, seed=seed, crop=crop))
-    print(*model.summary, sep="\n", flush=True)
     with suppress(opal.OpalError):  # if there are too few photos to promise it
         model.aim(accuracy=0.95)
     row = {"recipe": "fast", "seed": seed, "backbone": model.recipe.backbone} | opal.evaluate(model, photos)

@@ -50,11 +50,22 @@ def _from_here(path: str | Path | None, blank: str) -> str:
 class Remedies:
     def __init__(self, model: Classifier) -> None:
         self.data = [_from_here(source, "YOUR_PHOTOS") for source in model.sources or [""]]
+        self.columns = [f"--{name.replace('_', '-')}={column}" for name, column in model.columns.items()]
         self.run = _from_here(model.folder, "YOUR_RUN")
         self.has_blanks = "YOUR_PHOTOS" in self.data or self.run == "YOUR_RUN"
 
     def command(self, *words: str) -> str:
-        line = ["opal", "train", *self.data, *words, "--like", self.run, "--out", f"{self.run}-mended"]
+        line = [
+            "opal",
+            "train",
+            *self.data,
+            *self.columns,
+            *words,
+            "--like",
+            self.run,
+            "--out",
+            f"{self.run}-mended",
+        ]
         return subprocess.list2cmdline(line) if os.name == "nt" else shlex.join(line)
 
     def ignoring(self, *regions: tuple[str, list[int]]) -> str:

@@ -61,7 +61,23 @@ def _value(text: str) -> Any:
         return json.loads(text.lower())  # a number, true or false
     return text
 
-# %% ../nbs/library/cli.ipynb #6d406046
+# %% ../nbs/library/cli.ipynb #e17de826
+def _corrected(photos: Any, labels: dict[str, str], out: Path) -> Any:
+    from opal.data.inputs import find_named
+    from opal.data.loading import load_data
+    from opal.data.tables import to_table
+    from opal.support.files import as_path, fingerprint, write_csv
+
+    paths = [str(as_path(find_named(name, list(photos.table.path))).absolute()) for name in labels]
+    table, run = to_table(photos.relabelled(dict(zip(paths, labels.values())))), as_path(out).absolute()
+    file = run.with_name(f"{run.name}-labels-{fingerprint(table.to_csv())[:6]}.csv")
+    if not file.exists():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        write_csv(file, table)
+    note(f"The corrected labels are in {file}.")
+    return load_data(file)
+
+# %% ../nbs/library/cli.ipynb #75a1b471
 @app.command()
 def train(
     data: DataArgument,
@@ -89,7 +105,7 @@ def train(
     like: Annotated[Path | None, Option(help="A run whose recipe, slots and slot names are kept.")] = None,
     relabel: Annotated[
         list[str] | None,
-        Option(metavar="PHOTO=CLASS", help="Correct a label, with no file changed; repeatable."),
+        Option(metavar="PHOTO=CLASS", help="Correct a label, in a new table beside the run; repeatable."),
     ] = None,
     path_column: PathColumn = None,
     label_column: LabelColumn = None,
@@ -99,10 +115,8 @@ def train(
     ] = None,
 ) -> None:
     "Train a classifier."
-    from opal.data.inputs import find_named
     from opal.data.loading import load_data
     from opal.fitting import fit
-    from opal.support.files import as_path
 
     settings: dict[str, Any] = {
         "backbone": backbone,
@@ -115,8 +129,8 @@ def train(
     if taken := set(settings) & {"data", "out", "recipe", "ignore", "like", "device", "callback"}:
         raise OpalError(f"{taken.pop()} cannot be given with --set.")
     regions, photos = list(map(_region, ignore or [])), load_data(data, path_column, label_column)
-    named = {find_named(name, list(photos.table.path)): label for name, label in _pairs(relabel).items()}
-    photos = photos.relabelled({str(as_path(name).absolute()): label for name, label in named.items()})
+    if relabel:
+        photos = _corrected(photos, _pairs(relabel), out)
     fit(photos, out, recipe, ignore=regions, like=like, device=device, **settings)
 
 

@@ -140,6 +140,7 @@ def paired_interval(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> t
         by_photo = 100 * (np.mean(list(ours.right), axis=0) - np.mean(list(theirs.right), axis=0))
         sums = np.bincount(ours.groups_of_photos.iloc[0], by_photo - mean)
         reach = np.hypot(np.nan_to_num(reach), 1.96 * (sums @ sums + 2 * 100**2) ** 0.5 / len(by_photo))
+    reach = reach or np.nan  # seeds that agree exactly say nothing of how far others might differ
     return mean, mean - reach, mean + reach
 
 

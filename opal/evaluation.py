@@ -66,7 +66,9 @@ def _places(model: Classifier, labels: Tensor, evidence: Evidence, noisy: Batch 
     own = torch.arange(len(labels))[:, None], lists[labels, :shortest]
     boxes, contributions = drawn(evidence, evidence.logits.argmax(1))
     record = {"locations": evidence.locations[own], "boxes": boxes, "sizes": contributions.abs()}
-    record["prototypes"] = torch.tensor([len(lists[(lists >= 0) & (evidence.weights.own != 0)].unique())])
+    every = evidence.details.get("every_contribution", contributions).abs()  # also those that are not drawn
+    record["prototypes_used"] = (every > 0.01 * every.amax(1, keepdim=True)).sum(1)
+    record["prototypes"] = torch.tensor([network.prototype_count(evidence)])
     if noisy is not None:
         assert evidence.maps is not None
         record["points"] = parts.peaks(evidence.maps[own]) * network.span
@@ -102,9 +104,7 @@ def _box_scores(record: Record) -> dict[str, float]:
     scores = {
         "spc": spatial_collapse(record["locations"]),
         "prototypes": int(record["prototypes"][0]),
-        "prototypes_in_explanation": float(
-            (sizes > 0.01 * sizes.amax(1, keepdim=True)).sum(1).double().mean()
-        ),
+        "prototypes_in_explanation": float(record["prototypes_used"].double().mean()),
         "boxes": float(boxes.any(-1).sum(1).double().mean()),
         "cover": _percent(cover(boxes)),
         "weighted_area": _percent((areas(boxes) * sizes).sum(1) / sizes.sum(1).clamp(min=1e-12)),

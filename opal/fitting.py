@@ -17,8 +17,8 @@ from torch import nn
 from .building.building import Adjustments, build
 from .building.preparing import prepare, split_record
 from .classifier import Classifier, load
-from .data.loading import Data
-from .methods.wrapped import WeightedMaps, Wrapped
+from .data.loading import Data, load_data
+from .methods.wrapped import WeightedMaps, Wrapped, output_order
 from .storage.models import begin, write_model
 from .storage.runs import RunFolder
 from .support.memory import freed_memory_kept
@@ -63,7 +63,8 @@ def fit(
     of its method, or an option of its head. A `backbone` may be any module from pixels of 0 to 1 to a feature map.
     `ignore` lists pairs of a photo and a box in its pixels. Regions that look like those never count.
     `like` is a model or a run folder whose recipe, slots, slot names and ignored regions are kept. Its photos are not,
-    so to add some, give the old and the new.
+    so to add some, give the old and the new. With more to `ignore`, the slots are found afresh, since the old ones
+    may have been chosen for that very region.
     `device` is "cpu", "cuda:1", "mps" or the like. By default it is `$OPAL_DEVICE`, or the GPU if there is one.
     `callback` is given each epoch's figures as a dictionary, with a `loss_…` for each term of the loss.
     """
@@ -76,7 +77,8 @@ def fit(
         run = None if out is None else RunFolder(out)
         recipe = _recipe(recipe, like, run, settings)
         photos = prepare(data, recipe)
-        adjustments = Adjustments(open_regions(ignore, photos, recipe.crop), like, keeps_slots=True)
+        regions = open_regions(ignore, photos, recipe.crop)
+        adjustments = Adjustments(regions, like, keeps_slots=not regions)
         adjustments.check(recipe)
         leads, finished = team().leads, False
         if run and leads:
@@ -92,7 +94,8 @@ def fit(
                 write_model(model, run)
         team().wait()
     if leads:
-        note("\n".join(["This run had already finished."] * finished + model.summary))
+        opening = "This run had already finished.\n" if finished else ""
+        note(opening + "\n".join(model.summary))
     return model
 
 # %% ../nbs/library/fitting.ipynb #f65dec3f
@@ -102,14 +105,16 @@ def wrap(
     data: Data,
     out: str | Path | None = None,
     device: str | None = None,
+    classes: Sequence[object] | None = None,
     **settings: Any,
 ) -> Classifier:
     """A classifier from a prototype network that was trained elsewhere. Nothing is trained, and `network` is not changed.
 
     It takes B × 3 × `size` × `size` pixels from 0 to 1, and returns logits (B × C) and a map for each prototype
     (B × P × H × W, higher is more alike). `weights` (C × P) are the classes' weights on the maps' peaks, and whatever
-    else is in a logit is its remainder. The classes are `data`'s, in order. Its training photos give the example patches,
-    and its `val` photos the calibration. The `settings` are `size` (224), `crop`, and `m` (20), the most boxes shown.
+    else is in a logit is its remainder. `classes` lists the labels in the order of the logits. By default that is
+    `data.classes`, which is sorted as text. The training photos give the example patches, and the `val` photos the
+    calibration. The `settings` are `size` (224), `crop`, and `m` (20), the most boxes shown.
     """
     if not isinstance(network, nn.Module):
         raise OpalError(f"network is a torch module, not {type(network).__name__}.")
@@ -118,4 +123,6 @@ def wrap(
         raise OpalError(
             f"weights are finite numbers, classes × prototypes. These have the shape {tuple(weights.shape)}."
         )
-    return fit(data, out, Wrapped(module=WeightedMaps(network, weights)), device=device, **settings)
+    photos = load_data(data)
+    order = output_order(photos.classes, classes)
+    return fit(photos, out, Wrapped(module=WeightedMaps(network, weights, order)), device=device, **settings)

@@ -91,10 +91,9 @@ class Sweep:
         print(
             f"{len(runs)} runs, {len(todo)} to do here. With ConvNeXt-Tiny on two cores that is about {minutes:,.0f} minutes,"
         )
-        print(
-            "or a third of it with native bfloat16."
-            + " This is a reduced run, not a reproduction." * (self.scale != "paper")
-        )
+        print("or a third of it with native bfloat16.")
+        if self.scale != "paper":
+            print("This is a reduced run, not a reproduction.")
         return runs
 
     def explain(self, run: Run, count: int) -> list[Explanation]:

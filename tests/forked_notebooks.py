@@ -9,8 +9,8 @@ import torch
 from IPython.core.interactiveshell import InteractiveShell
 from other_device import DEVICE, OtherDevice
 
-FORKS = multiprocessing.get_context("forkserver")
-FORKS.set_forkserver_preload(
+FORKS = multiprocessing.get_context("spawn" if os.name == "nt" else "forkserver")
+multiprocessing.set_forkserver_preload(
     ["timm", "pandas", "scipy.stats", "sklearn.metrics", "matplotlib.figure", "IPython", "nbformat"]
 )
 

@@ -1,11 +1,16 @@
+import html
 import json
+import re
+import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
+import opal
 from opal.cli import main
 
 
@@ -85,9 +90,30 @@ def test_ignore_like_and_audit(command, class_folders, tmp_path):
     mark = f"{next(photos.glob('jay/*'))}=0,0,40,40"
     assert command("train", photos, "--out", tmp_path / "a", "--set", "size=112", "--ignore", mark)[0] == 0
     status, _, said = command("train", photos, "--out", tmp_path / "b", "--like", tmp_path / "a")
-    assert status == 0 and "Ignores marked regions" in said
+    assert status == 0 and "Found what it ignores" in said
     assert command("audit", tmp_path / "b", "--out", tmp_path)[0] == 0 and (tmp_path / "audit.html").exists()
     assert "PHOTO=X0" in command("train", photos, "--out", tmp_path / "c", "--ignore", "logo.jpg")[2]
+
+
+def test_the_audits_remedies_can_be_pasted_one_after_another(command, stamped, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    table = stamped[0].rename(columns={"path": "image", "label": "dx"})
+    table.loc[3, "dx"] = table.dx[39]
+    table.to_csv("birds.csv", index=False)
+    options = "--path-column=image", "--label-column=dx", "--set=where=spots"
+    assert command("train", "birds.csv", "--out", "run", *options)[0] == 0
+
+    def paste(run, remedy):
+        assert command("audit", run, "--out", "audit")[0] == 0
+        lines = re.findall("opal train [^<]*", html.unescape(Path("audit/audit.html").read_text("utf-8")))
+        assert command(*shlex.split(next(line for line in lines if remedy in line))[1:])[0] == 0
+
+    paste("run", "bird_0004.jpg=001")
+    paste("run-mended", "--ignore")
+    mended = opal.load("run-mended-mended")
+    assert sorted(mended.photos.label) == sorted(stamped[0].label) and mended.stamps.empty
+    afresh = opal.fit(stamped[0], where="spots", ignore=[stamped[1]])
+    assert mended.network.slots == afresh.network.slots
 
 
 def test_several_sources_a_relabelling_and_an_aim(command, class_folders, tmp_path):

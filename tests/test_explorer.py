@@ -179,7 +179,7 @@ def test_the_explorer_with_ipywidgets_7(page, run, toy, tmp_path):
     """JupyterLab 4 cannot draw that version's widgets, so this takes the classic notebook."""
     write_notebook(tmp_path, f"opal.load({str(run)!r}).explore('toy')")
     with jupyter("nbclassic", tmp_path) as address:
-        page.goto(f"{address}/notebooks/explore.ipynb?token=test")
+        page.goto(f"{address}/nbclassic/notebooks/explore.ipynb?token=test")
         expect(page.locator(".kernel_idle_icon")).to_be_visible()
         page.locator(".CodeMirror").first.click()
         page.keyboard.press("Control+Enter")
@@ -191,6 +191,17 @@ def test_the_explorer_with_ipywidgets_7(page, run, toy, tmp_path):
         chooser.value.set_files(toy.table.path[100])
         expect(page.locator(".opal article").first).to_contain_text(toy.classes[5])
         page.screenshot(path=tmp_path / "classic.png")
+
+
+def test_a_table_with_named_columns_is_read_again_for_a_refit(toy, small, tmp_path):
+    table = toy.table[["path", "label", "split"]][:40].rename(columns={"label": "dx"})
+    table.to_csv(tmp_path / "birds.csv", index=False)
+    data = opal.load_data(tmp_path / "birds.csv", label_column="dx")
+    mending = Mending(opal.fit(data, recipe="random-start", epochs=1, **small), data)
+    table.loc[0, "dx"] = toy.classes[1]
+    table.to_csv(tmp_path / "birds.csv", index=False)
+    mending.refit()
+    assert (mending.model.photos.label == toy.classes[1]).sum() == 21
 
 
 def test_an_interrupted_refit_keeps_the_model_and_the_changes(quick_model, toy, monkeypatch):

@@ -7,6 +7,7 @@ from pathlib import Path
 import nbformat
 import numpy as np
 import onnxruntime
+import pandas as pd
 import pytest
 import timm
 import torch
@@ -84,6 +85,25 @@ def test_an_export_that_disagrees_is_not_written(toy, tmp_path, monkeypatch):
     with pytest.raises(opal.OpalError, match="pipnet"):
         opal.fit(toy, recipe="pipnet", **TINY, **SHORT).export(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+def test_an_int8_file_is_checked_on_the_runs_own_photos(toy, tmp_path, capsys):
+    opal.fit(toy, recipe="part-start", size=112, crop=True).export(tmp_path / "model.onnx", int8=True)
+    assert (tmp_path / "model.onnx").stat().st_size < 45e6
+    assert "Of the 48 photos that were new to the model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("column", "wrong"), [("label", [50, 60, 70, 80]), ("label", [0, 1]), ("flags", range(11))]
+)
+def test_int8_must_agree_on_97_in_100_and_on_new_photos_alone(column, wrong):
+    rows = pd.DataFrame(
+        {"label": True, "flags": True, "boxes": 1.0, "shortfall": 0.0, "moved": 0.0}, range(100)
+    )
+    assert "100 of 100" in onnx_file._check(rows, unseen=40, int8=True)
+    rows.loc[wrong, column] = False
+    with pytest.raises(opal.OpalError, match="disagrees"):
+        onnx_file._check(rows, unseen=40, int8=True)
 
 
 def test_int8_is_refused_where_it_cannot_be_checked_or_does_nothing(model, quick_model, toy, tmp_path):

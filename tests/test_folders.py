@@ -1,4 +1,5 @@
 import shutil
+import sys
 import unicodedata
 
 import pandas as pd
@@ -217,6 +218,7 @@ def test_download_layouts(tmp_path, folders, expected):
     assert sorted(table.label + ":" + table.split) == sorted(expected.split())
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
 def test_links_that_loop_or_dangle_and_names_that_are_not_utf8(class_folders, small, tmp_path, capsys):
     folder = class_folders(THREE)
     for link, target in [("jay/other", "../owl/inner"), ("self", "self"), ("finch", "nowhere")]:

@@ -1,5 +1,6 @@
 """What a researcher brings: a trained network, a backbone, a method, and edits to any of them."""
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -8,6 +9,8 @@ from torch import nn
 import opal
 from opal.heads.evidence import Evidence, Weights, register_head, strongest
 from opal.networks.network import Network
+from opal.second_look.constants import CONSTANTS
+from opal.support.code import code_fingerprint, was_edited
 from opal.training.method import Fitted, Method, register_method
 from opal.training.recipes import RECIPES, make_recipe
 
@@ -84,6 +87,49 @@ def test_a_wrapped_network_is_scored_explained_and_left_unchanged(toy, tmp_path)
     assert {"consistency", "deletion_auc", "insertion_auc", "prototypes", "pac_attack"} <= set(scores)
     assert scores["accuracy"] == opal.evaluate(model, toy)["accuracy"] and scores["prototypes"] == 12
     assert torch.equal(network.prototypes, before) and network.training
+
+
+def test_a_wrapped_networks_classes_and_prototypes_are_its_own(toy, tmp_path):
+    torch.manual_seed(0)
+    network = Colours()
+    nn.init.uniform_(network.last.weight, 0.5, 1)
+    labels = [8, 9, 10, 11, 12, 13]
+    table = toy.table[["path", "split"]].assign(label=np.repeat(labels, 20))
+    with pytest.raises(opal.OpalError, match="classes="):
+        opal.wrap(network, network.last.weight, table)
+    opal.wrap(network, network.last.weight, table, tmp_path, classes=labels, m=2)
+    model, theirs = (
+        opal.load(tmp_path, module=Colours()),
+        network(toy.photo(15).pixels(224)[None] / 255)[0][0],
+    )
+    ours = dict(zip(model.classes, model.logits(toy.table.path[15])[0].tolist()))
+    assert [ours[str(label)] for label in labels] == pytest.approx(theirs.tolist(), abs=1e-4)
+    scores = opal.evaluate(model, table)
+    assert (scores["prototypes"], scores["boxes"]) == (12, 2) and scores["prototypes_in_explanation"] > 6
+
+
+def test_modules_that_differ_only_in_a_layer_are_different_runs(toy, tmp_path):
+    stem, settings = nn.Conv2d(3, 8, 16, stride=16), {"recipe": "random-start", "size": 64, "epochs": 1}
+    opal.fit(toy, tmp_path, backbone=nn.Sequential(stem, nn.ReLU()), **settings)
+    opal.fit(toy, tmp_path, backbone=nn.Sequential(stem, nn.ReLU()), **settings)
+    with pytest.raises(opal.OpalError):
+        opal.fit(toy, tmp_path, backbone=nn.Sequential(stem, nn.Tanh()), **settings)
+
+
+def test_an_edit_to_the_defaults_constants_is_noticed(monkeypatch):
+    before = code_fingerprint(make_recipe().classes_of_code())
+    monkeypatch.setitem(vars(CONSTANTS), "small_side", 0.3)
+    assert was_edited(before, code_fingerprint(make_recipe().classes_of_code()))
+
+
+def test_a_model_from_transformers_is_a_backbone(toy):
+    transformers = pytest.importorskip("transformers", reason="`make colab` runs it")
+    small = {"hidden_size": 32, "num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 112}
+    vit = transformers.Dinov2Model(transformers.Dinov2Config(**small))
+    cnn = transformers.ResNetModel(transformers.ResNetConfig(hidden_sizes=[16, 32], depths=[1, 1]))
+    for module, grid in [(vit, [8, 8]), (cnn, [14, 14])]:
+        model = opal.fit(toy.where(range(40)), backbone=module, size=112, m=2)
+        assert model.network.grid == grid and model.explain(toy.table.path[15]).boxes.shape == (2, 4)
 
 
 def test_an_edit_to_a_backbones_forward_is_noticed(toy):

@@ -2,15 +2,20 @@
 
 import io
 import os
+import runpy
 import subprocess
 import sys
-from pathlib import Path
+from contextlib import nullcontext
+from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
 
 import pytest
 import timm
 import torch
 
 import opal
+from opal.data import inputs
+from opal.data.photos import open_photo
 from opal.networks.acceleration import compiling_pays
 from opal.networks.backbones import Backbone
 from opal.report import write_report
@@ -94,6 +99,61 @@ def test_a_dropped_connection_is_a_message(monkeypatch):
     monkeypatch.setattr(timm, "create_model", dropped)
     with pytest.raises(opal.OpalError, match="resnet18"):
         Backbone("resnet18.a1_in1k")
+
+
+def test_an_avif_whose_first_brand_is_heifs(toy, tmp_path):
+    toy.photo(0).image.save(file := io.BytesIO(), "AVIF")
+    content = file.getvalue()
+    (tmp_path / "bird.avif").write_bytes(content[:8] + b"mif1" + content[12:])
+    assert content[8:12] == b"avif" and open_photo(tmp_path / "bird.avif").size == toy.photo(0).size
+
+
+def test_photos_on_two_drives_get_names(monkeypatch):
+    class OnWindows(PureWindowsPath):
+        home = classmethod(lambda cls: cls("C:/Users/me"))
+
+        def absolute(self):
+            return self
+
+    monkeypatch.setattr(inputs, "Path", OnWindows)
+    assert inputs.relative_names(["C:/Users/me/birds/wren/a.jpg", "D:/jay/a.jpg"]) == [
+        "wren/a.jpg",
+        "jay/a.jpg",
+    ]
+
+
+def test_the_seed_goes_to_the_chosen_gpu(monkeypatch):
+    calls = []
+    gpus = SimpleNamespace(device=lambda device: nullcontext(calls.append(device)), manual_seed=calls.append)
+    monkeypatch.setattr(processes, "_chosen_device", lambda: torch.device("cuda:1"))
+    monkeypatch.setattr(torch, "get_device_module", lambda _: gpus)
+    processes.seed_generators(7)
+    assert calls == [torch.device("cuda:1"), 7]
+
+
+def test_a_launched_team_keeps_to_the_cpu_when_told(broken_gpu, monkeypatch):
+    def accelerator(cpu, **_):
+        return SimpleNamespace(process_index=0, num_processes=2, device="cpu" if cpu else "cuda:0")
+
+    monkeypatch.setattr("accelerate.Accelerator", accelerator)
+    monkeypatch.setattr(processes, "_usable", torch.device)  # the GPU works
+    assert processes.LaunchedTeam().device.type == "cuda"
+    with processes.on_device("cpu"):
+        assert processes.LaunchedTeam().accelerator.device == "cpu"
+
+
+def test_a_set_up_that_failed_is_begun_again(tmp_path, monkeypatch):
+    def create(folder, **_):
+        (folder / f"python-{next(attempts)}").touch()
+        raise OSError("no ensurepip")
+
+    attempts = iter([1, 2])
+    monkeypatch.setenv("VENV", str(tmp_path / "venv"))
+    monkeypatch.setattr("venv.create", create)
+    for _ in range(2):
+        with pytest.raises(OSError):
+            runpy.run_path(ROOT / "tasks.py")["set_up"]()
+    assert [path.name for path in tmp_path.glob("venv/python*")] == ["python-2"]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no make")

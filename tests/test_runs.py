@@ -1,7 +1,5 @@
 import json
-import resource
 import shutil
-import signal
 import socket
 import subprocess
 import sys
@@ -36,8 +34,8 @@ def test_a_killed_run_resumes_to_the_same_weights(tmp_path, small):
         time.sleep(0.02)
     with pytest.raises(opal.OpalError, match="Another job"), RunFolder(tmp_path / "killed").locked():
         pass
-    job.send_signal(signal.SIGKILL)
-    assert job.wait() == -signal.SIGKILL
+    job.kill()
+    assert job.wait() != 0
     with pytest.raises(opal.OpalError, match="has not finished"):
         opal.load(tmp_path / "killed")
     first_epoch = checkpoints.Checkpoint.open(tmp_path / "killed/checkpoint.safetensors").history[0]
@@ -72,6 +70,7 @@ def test_stopping_after_every_epoch_changes_nothing(recipe, options, tmp_path, s
 
 def test_a_full_disk_leaves_the_last_good_state(tmp_path, small, monkeypatch):
     settings = {"recipe": "random-start", "epochs": 3, **small}
+    resource = pytest.importorskip("resource")
     limits, save = resource.getrlimit(resource.RLIMIT_FSIZE), checkpoints.Checkpoint.save
 
     def save_then_fill(*arguments):

@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 import torch
-from hypothesis import assume, given, settings
+from hypothesis import assume, example, given, settings
 from hypothesis import strategies as st
 from PIL import Image
 
@@ -51,6 +51,7 @@ def ways(stamped, toy, tmp_path_factory):
 
 @settings(max_examples=15)
 @given(st.integers(12, 30), st.integers(90, 400), st.integers(90, 400), st.integers(0, 1), st.integers(0, 99))
+@example(20, 1601, 1403, 0, 0)  # large enough to be reduced first
 def test_no_pixel_outside_a_box_changes_its_contribution(ways, tagged, index, width, height, slot, seed):
     pixels, compared = np.array(tagged(index)[0].resize((width, height))), 0
     fainter = (pixels * np.random.default_rng(seed).uniform(0.94, 1, pixels.shape)).astype(np.uint8)
@@ -63,6 +64,18 @@ def test_no_pixel_outside_a_box_changes_its_contribution(ways, tagged, index, wi
             assert abs(new_contributions[slot] - contributions[slot]) <= 1e-4 * abs(contributions).max(), name
             compared += 1
     assume(compared >= 4)
+
+
+@pytest.mark.parametrize("size", [(1600, 1200), (2903, 1801)])
+@pytest.mark.parametrize("way", ["reloaded", "exported"])
+def test_reducing_a_large_photo_mixes_nothing_in(ways, toy, way, size):
+    pixels = np.array(toy.photo(15).image.resize(size))
+    _, boxes, contributions = ways[way](pixels)
+    (x0, y0, x1, y1), ringed = boxes[0].round().astype(int), pixels.copy()
+    ringed[max(0, y0 - 1) : y1 + 1, max(0, x0 - 1) : x1 + 1] -= 16  # too faint to move the box
+    ringed[y0:y1, x0:x1] = pixels[y0:y1, x0:x1]
+    _, new_boxes, new_contributions = ways[way](ringed)
+    assert np.array_equal(new_boxes[0], boxes[0]) and new_contributions[0] == contributions[0]
 
 
 def test_a_fit_that_ignores_does_not_change_a_later_plain_one(stamped, tmp_path, monkeypatch):

@@ -28,6 +28,7 @@ from ..inference.aims import Answers
 from ..inference.predictor import Predictor, suspects_in
 from ..metrics.parts import cell_centres, propose_names
 from ..networks.acceleration import infer
+from ..support.code import structure_of
 from ..support.files import fingerprint
 from ..support.messages import OpalError, listing, printable
 from ..support.processes import seed_generators, team
@@ -49,10 +50,10 @@ class Adjustments:
         return self.earlier if self.earlier and self.keeps_slots and self.earlier.slot_names else None
 
     def origin(self, recipe: Method) -> str:
-        "A fingerprint of these and of the weights of any module that the user gave, or nothing."
+        "A fingerprint of these and of any module that the user gave, or nothing."
         regions = [(photo.content_hash(), box) for photo, box in self.regions]
         earlier = self.earlier and [weights_fingerprint(self.earlier.network), self.keeps_slots]
-        modules = list(map(weights_fingerprint, recipe.modules().values()))
+        modules = [(weights_fingerprint(each), structure_of(each)) for each in recipe.modules().values()]
         return fingerprint(regions, earlier, *modules) if regions or earlier or modules else ""
 
     def check(self, recipe: Method) -> None:
@@ -64,13 +65,19 @@ class Adjustments:
                 raise OpalError(f"To be like that model, {name} must be {was[name]!r}, not {now[name]!r}.")
 
     def notes(self, photos: ImageSet) -> list[str]:
-        missing = self.earlier.seen - set(photos.table.hash) if self.earlier else set()
-        if not (self.earlier and missing):
-            return []
-        return [
-            f"{len(missing)} of the earlier model's {len(self.earlier.seen)} photos are missing from this data, so what "
-            "it learned from them is forgotten. To add photos, give both: fit([old, new], like=model)."
-        ]
+        earlier, notes = self.earlier, []
+        if earlier and (missing := earlier.seen - set(photos.table.hash)):
+            notes.append(
+                f"{len(missing)} of the earlier model's {len(earlier.seen)} photos are missing from this data, so what "
+                "it learned from them is forgotten. To add photos, give both: fit([old, new], like=model)."
+            )
+        if earlier and any(earlier.slot_names) and not self.keeps_slots:
+            notes.append("The slots were found afresh, so their earlier names are not kept.")
+        if earlier and earlier.rule:
+            notes.append(
+                "The earlier model's aim is not kept, since it was set on other answers. Set it again."
+            )
+        return notes
 
 # %% ../../nbs/library/building/building.ipynb #392f383d
 def _last_pass(task: Task) -> tuple[Tensor, Sightings | None]:
@@ -140,9 +147,7 @@ def build(
     task = Task(
         photos, classes, data, folder, adjustments.regions, earlier, like, on_epoch or (lambda figures: None)
     )
-    seed_generators(
-        recipe.seed
-    )  # again, since loading a backbone draws more numbers from some sources than others
+    seed_generators(recipe.seed)  # again: some sources of a backbone draw more numbers than others
     fitted = recipe.fit(network, task)
     held_out, looks = fitted.held_out, fitted.first_looks
 
@@ -167,8 +172,7 @@ def build(
         f"{'cropped' if recipe.crop else 'whole'} photos. {held_out}; {tests} kept for testing.",
         *fitted.notes,
         f"Classes: {listing(classes)}.",
-        *[f"Ignores marked regions, which it found in {found} training photos."]
-        * (network.eraser is not None),
+        *([f"Found what it ignores in {found} training photos."] if network.eraser else []),
         *stamp_notes(stamps),
         *adjustments.notes(photos),
         *calibration.gaps(),
@@ -192,4 +196,5 @@ def build(
         "white": photos.white,
         "origin": adjustments.origin(recipe),
         "sources": list(photos.sources),
+        "columns": photos.columns,
     }

@@ -8,7 +8,7 @@ __all__ = ['FRAME', 'BOX_COLUMNS', 'spelling', 'ImageSet']
 # %% ../../nbs/library/data/image_set.ipynb #7e1a7e95
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -37,9 +37,10 @@ class ImageSet:
 
     table: pd.DataFrame
     part_names: tuple[str, ...] = ()
-    sources: tuple[
-        str, ...
-    ] = ()  # the folders and files that hold just these photos, if it was read from some
+    sources: tuple[str, ...] = ()  # the folders and files that hold just these photos, if any do
+    columns: dict[str, str] = field(
+        default_factory=dict
+    )  # the other arguments that `load_data` needs for those
 
     def __len__(self) -> int:
         return len(self.table)
@@ -48,7 +49,8 @@ class ImageSet:
         splits = ", ".join(
             f"{count} {name or 'unsplit'}" for name, count in self.table.split.value_counts().items()
         )
-        extras = ", boxes" * self.has_boxes + f", {len(self.part_names)} keypoints" * bool(self.part_names)
+        extras = ", boxes" if self.has_boxes else ""
+        extras += f", {len(self.part_names)} keypoints" if self.part_names else ""
         return f"ImageSet({len(self.classes)} classes, {splits}{extras})"
 
     @property

@@ -176,8 +176,13 @@ def _joined(sets: list[ImageSet]) -> ImageSet:
         for each in sets
     ]
     table = pd.concat(tables, ignore_index=True).drop_duplicates(["path", "label"], ignore_index=True)
-    sources = [name for each in sets for name in each.sources] if all(each.sources for each in sets) else []
-    return ImageSet(table.assign(label=class_names(table.label)), parts, tuple(sources))
+    joined = ImageSet(table.assign(label=class_names(table.label)), parts)
+    columns = [each.columns for each in sets if any(map(os.path.isfile, each.sources))] or [{}]
+    if all(each.sources for each in sets) and all(each == columns[0] for each in columns):
+        return replace(
+            joined, sources=tuple(name for each in sets for name in each.sources), columns=columns[0]
+        )
+    return joined
 
 
 def load_data(data: Data, path_column: str | None = None, label_column: str | None = None) -> ImageSet:
@@ -201,9 +206,11 @@ def load_data(data: Data, path_column: str | None = None, label_column: str | No
         return replace(_read(folder), sources=(str(folder.absolute()),))
     if os.path.isfile(folder):
         table = read_table(folder, path_column)
-        table = with_named_columns(table, path_column, label_column) if path_column or label_column else table
-        sources = () if path_column or label_column else (str(folder.absolute()),)
-        return replace(from_table(table, folder=folder.absolute().parent), sources=sources)
+        named = {"path_column": path_column, "label_column": label_column}
+        columns = {argument: name for argument, name in named.items() if name}
+        table = with_named_columns(table, path_column, label_column) if columns else table
+        photos = from_table(table, folder=folder.absolute().parent)
+        return replace(photos, sources=(str(folder.absolute()),), columns=columns)
     if data == "toy":
         return load_data(toy_folder())
     if data in PUBLISHED:

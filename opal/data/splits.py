@@ -98,9 +98,8 @@ def split_notes(photos: ImageSet) -> list[str]:
     validated = set(table.label[(table.split == "val") | (table.fold >= 0)])
     if unvalidated := sorted(set(table.label) - validated):
         notes.append(f"Trained but not validated, for want of photos: {listing(unvalidated)}.")
-    if untested := sorted(set(table.label) - set(table.label[table.split == "test"])) * (
-        "test" in set(table.split)
-    ):
+    tested = set(table.label[table.split == "test"])
+    if tested and (untested := sorted(set(table.label) - tested)):
         notes.append(f"No test photo, so in no score: {listing(untested)}.")
     distinct, groups = table.hash.nunique(), table.group.nunique()
     if groups < distinct:

@@ -197,7 +197,7 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
             [
                 caption("contribution", 11, 140),
                 caption("here", 11, PATCH_SIDE),
-                caption("from training photos" * bool(why.look_alikes(0) if why.numbers else False), 11),
+                caption("from training photos" if why.numbers and why.look_alikes(0) else "", 11),
             ]
         )
     ]

@@ -45,7 +45,7 @@ def _draw_photo(panel: Any, why: Any, photo: Photo) -> None:
 
 
 def _draw_slot(panels: Any, why: Any, photo: Photo, slot: int) -> None:
-    words = f"{why.slot_titles[slot]}\n{why.contributions[slot]:+.2f}" + ", weak" * int(why.weak[slot])
+    words = f"{why.slot_titles[slot]}\n{why.contributions[slot]:+.2f}" + (", weak" if why.weak[slot] else "")
     panels[0].text(0.95, 0.5, words, ha="right", va="center", size=8, parse_math=False)
     box = (why.boxes[slot] - photo.region[:2] * 2).round().tolist()
     for panel, image in zip(panels[1:], [photo.image.crop(box), *map(decoded, why.look_alikes(slot))]):
@@ -72,8 +72,7 @@ def save_figure(why: Any, path: Path) -> None:
     for panel, title in [(panels[0, 1], "here"), (panels[0, 3], "in training photos")]:
         panel.set_title(title, size=8)
     figure.suptitle(repr(why), parse_math=False)
-    figure.supxlabel(
-        f"{why.remainder:+.2f} from other prototypes. " * bool(why.remainder) + why.promise, size=6.5
-    )
+    remainder = f"{why.remainder:+.2f} from other prototypes. " if why.remainder else ""
+    figure.supxlabel(remainder + why.promise, size=6.5)
     figure.savefig(file := io.BytesIO(), format=path.suffix[1:].lower(), dpi=300)
     write_file(path, file.getvalue())

@@ -14,15 +14,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import torch
 from PIL import Image
 from torch import nn
 
 from ..data.batches import Batch
 from ..data.inputs import Inputs, listed_photos
+from ..data.loading import load_data
 from ..data.photos import open_photo
 from ..explaining.drawing import decoded, grid
-from .graph import onnx_graph
+from ..explaining.explanation import Explanation
+from .graph import onnx_graph, settled
 from ..inference.predictor import Predictor
 from ..networks.acceleration import infer
 from ..networks.backbones import Backbone
@@ -44,7 +47,8 @@ def _collages(model: Predictor) -> list[Image.Image]:
     return photos + list(map(decoded, examples.suspect_files()[:COLLAGES]))
 
 
-def _real_photos(model: Predictor, inputs: Inputs) -> list[Image.Image]:
+def _real_photos(model: Predictor, inputs: Inputs) -> tuple[list[Image.Image], int]:
+    "The photos, and how many of the first the model has not seen."
     listed = listed_photos(inputs, crop=model.recipe.crop)
     listed = listed.sample(min(len(listed), 5 * MOST_CHECKED), random_state=0)
     distinct = {
@@ -52,8 +56,9 @@ def _real_photos(model: Predictor, inputs: Inputs) -> list[Image.Image]:
     }
     seen = model.seen
     unseen = [pair for key, pair in distinct.items() if key not in seen]
-    pairs = unseen if len(unseen) >= FEWEST_FOR_INT8 else list(distinct.values())
-    return [open_photo(source, box, model.white).image for source, box in pairs[:MOST_CHECKED]]
+    others = [pair for key, pair in distinct.items() if key in seen] if len(unseen) < FEWEST_FOR_INT8 else []
+    photos = [open_photo(source, box, model.white).image for source, box in (unseen + others)[:MOST_CHECKED]]
+    return photos, min(len(unseen), MOST_CHECKED)
 
 
 def _require_quantisable(model: Predictor, photos: int) -> None:
@@ -74,44 +79,77 @@ def _require_quantisable(model: Predictor, photos: int) -> None:
             f"has {photos}. Give them as check_on, or --check-on. Or export without int8."
         )
 
-# %% ../../nbs/library/exporting/onnx_file.ipynb #f9dbf16a
-TOLERANCES = {
-    False: (0.02, 0.8),
-    True: (0.15, 0.5),
-}  # by int8: probability moved at most, boxes in place at least
+# %% ../../nbs/library/exporting/onnx_file.ipynb #509a16db
+TOLERANCES = {False: (0.02, 0.8), True: (0.15, 0.5)}  # by int8: most probability moved, fewest boxes in place
 
 
-def _check(model: Predictor, file: bytes, photos: list[Image.Image], int8: bool) -> str:
-    import onnxruntime
-
-    session, exact = (
-        onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"]),
-        copy.deepcopy(model.network),
-    )
+def _exact_explanations(model: Predictor, photos: list[Image.Image]) -> list[Explanation]:
+    exact = copy.deepcopy(model.network)
     for backbone in (each for each in exact.modules() if isinstance(each, Backbone)):
         backbone.precision = "float32"
     library = replace(model, network=exact, calibration=replace(model.calibration, threshold=None))
-    moved, in_place, shortfalls = [], [], []
-    for photo, why in zip(
-        progress(photos, "Checking the file", len(photos)), library.explain_stream(map(open_photo, photos))
-    ):
-        probabilities, boxes = session.run(["probabilities", "boxes"], {"photo": np.asarray(photo)})
-        theirs = why.of(model.classes[probabilities.argmax()])
-        moved.append(np.abs(probabilities - why.probabilities).sum() / 2)
-        in_place += list(np.abs(boxes - theirs.boxes).max(1) < 0.02 * max(photo.size))
-        shortfalls.append(0 if theirs.index == why.index else why.confidence - theirs.confidence + 1e-9)
-    same, (most_moved, fewest_in_place) = shortfalls.count(0), TOLERANCES[int8]
-    facts = f"the same label on {same} of {len(photos)} photos, and {np.mean(in_place):.0%} of the boxes in the same place"
-    labels_agree = (
-        same >= INT8_AGREEMENT * len(photos)
-        if int8
-        else max(shortfalls) < NEAR_TIE and same >= 0.9 * len(photos)
-    )
-    if not (labels_agree and np.median(moved) <= most_moved and np.mean(in_place) >= fewest_in_place):
-        raise OpalError(
-            f"The export disagrees with the library, so nothing was written: {facts}."
-            + " Try it without int8." * int8
+    return list(library.explain_stream(map(open_photo, progress(photos, "Asking the library", len(photos)))))
+
+
+def _session(file: bytes) -> Any:
+    import onnxruntime
+
+    return onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+
+
+def _lost_familiarity(
+    model: Predictor, graph: Any, photos: list[Image.Image], whys: list[Explanation]
+) -> float:
+    "The median, over the 30 least familiar photos, which are those that the threshold decides."
+    session = _session(graph.SerializeToString())
+    exact = torch.cat([model.calibration.familiarity(why.evidence) for why in whys])
+    losses = []
+    for row in exact.argsort()[:30].tolist():
+        (rounded,) = session.run(
+            ["familiarity"], {"photo": np.asarray(photos[row]), "lift": np.zeros(1, np.float32)}
         )
+        losses.append(float(exact[row]) - float(rounded))
+    return float(np.median(losses))
+
+# %% ../../nbs/library/exporting/onnx_file.ipynb #34f390a2
+def _comparison(
+    model: Predictor, file: bytes, photos: list[Image.Image], whys: list[Explanation]
+) -> pd.DataFrame:
+    "A row for each photo."
+    session, rows = _session(file), []
+    for photo, why in zip(progress(photos, "Checking the file", len(photos)), whys):
+        probabilities, boxes, _, *flags = session.run(None, {"photo": np.asarray(photo)})
+        theirs = why.of(model.classes[probabilities.argmax()])
+        rows.append(
+            {
+                "label": theirs.index == why.index,
+                "flags": all(
+                    bool(one) == bool(other) for one, other in zip(flags, model.verdicts(why.evidence)[1:])
+                ),
+                "boxes": np.mean(np.abs(boxes - theirs.boxes).max(1) < 0.02 * max(photo.size)),
+                "shortfall": why.confidence - theirs.confidence,
+                "moved": np.abs(probabilities - why.probabilities).sum() / 2,
+            }
+        )
+    return pd.DataFrame(rows)
+
+
+def _check(rows: pd.DataFrame, unseen: int, int8: bool) -> str:
+    facts = (
+        f"the same label on {rows.label.sum()} of {len(rows)} photos, the same flags on {rows['flags'].sum()}, "
+        f"and {rows.boxes.mean():.0%} of the boxes in the same place"
+    )
+    agreement = rows.label.mean()
+    if int8:
+        facts += f". Of the {unseen} photos that were new to the model, {rows.label[:unseen].sum()} keep their label"
+        answers_agree = agreement >= INT8_AGREEMENT and rows.label[:unseen].sum() >= INT8_AGREEMENT * unseen
+    else:
+        answers_agree = agreement >= 0.9 and rows.shortfall.max() < NEAR_TIE
+    most_moved, fewest_in_place = TOLERANCES[int8]
+    numbers_agree = rows.moved.median() <= most_moved and rows.boxes.mean() >= fewest_in_place
+    if not (answers_agree and numbers_agree and rows["flags"].mean() >= 0.9):
+        advice = " Try it without int8." if int8 else ""
+        raise OpalError(f"The export disagrees with the library, so nothing was written: {facts}.{advice}")
     return facts
 
 
@@ -123,9 +161,9 @@ def export_onnx(model: Predictor, path: Path, int8: bool, check_on: Inputs | Non
         raise OpalError(f"This model ({title}) has no fixed number of boxes, so it cannot be exported.")
     if path.suffix.lower() != ".onnx" or path.is_dir():
         raise OpalError(f"{path} must be the name of a file that ends in .onnx.")
-    if int8 and check_on is None:
-        check_on = [source for source in model.sources if Path(source).exists()] or None
-    photos = [] if check_on is None else _real_photos(model, check_on)
+    if int8 and check_on is None and model.sources and all(Path(each).exists() for each in model.sources):
+        check_on = load_data(model.sources, **model.columns)
+    photos, unseen = ([], 0) if check_on is None else _real_photos(model, check_on)
     if int8:
         _require_quantisable(model, len(photos))
     try:
@@ -142,8 +180,10 @@ def export_onnx(model: Predictor, path: Path, int8: bool, check_on: Inputs | Non
     }
     for name, value in facts.items():
         graph.metadata_props.add(key=name, value=json.dumps(value))
-    file = graph.SerializeToString()
-    outcome = _check(model, file, photos or _collages(model), int8)
+    photos = photos or _collages(model)
+    whys = _exact_explanations(model, photos)
+    file = settled(graph, _lost_familiarity(model, graph, photos, whys) if int8 else 0).SerializeToString()
+    outcome = _check(_comparison(model, file, photos, whys), unseen, int8)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_file(path, file)
     note(f"Wrote {path} ({len(file) / 1e6:.0f} MB). Against the library it gives {outcome}.")

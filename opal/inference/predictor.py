@@ -64,6 +64,7 @@ class Predictor:
     white: int | None  # of its photos, if they have more than 8 bits
     origin: str  # a fingerprint of `ignore` and `like`, if either was given
     sources: list[str]  # the folders and files that it was fitted on, if those are known
+    columns: dict[str, str]  # the other arguments that `load_data` needs for those
     rule: Rule | None = None
     _warned = False
 
@@ -71,9 +72,8 @@ class Predictor:
         self.network.eval().requires_grad_(False)
 
     def __repr__(self) -> str:
-        return "\n".join(
-            [f"Classifier({self.recipe.title})", *self.summary, *[repr(self.rule)] * bool(self.rule)]
-        )
+        rule = [repr(self.rule)] if self.rule else []
+        return "\n".join([f"Classifier({self.recipe.title})", *self.summary, *rule])
 
     @property
     def seen(self) -> set[str]:
@@ -170,9 +170,8 @@ class Predictor:
             rows += list(
                 zip(labels, confidence.tolist(), *(each.tolist() for each in flags if each is not None))
             )
-        table = pd.DataFrame(
-            rows, listed.index, ["label", "confidence", "unfamiliar", *["refer"] * bool(self.rule)]
-        )
+        flag_names = ["unfamiliar", "refer"] if self.rule else ["unfamiliar"]
+        table = pd.DataFrame(rows, listed.index, ["label", "confidence", *flag_names])
         warn_of_strangers(list(table.unfamiliar))
         return table.assign(file=pd.Series(list(map(file_name, listed.source)), listed.index, dtype=object))
 

@@ -142,7 +142,7 @@ class Scores(dict[str, float]):
         )
 
     def _gaps(self) -> str:
-        return f"Not tested, for want of photos: {listing(self.untested)}." * bool(self.untested)
+        return f"Not tested, for want of photos: {listing(self.untested)}." if self.untested else ""
 
     def table(self) -> pd.DataFrame:
         "The scores as text, with their intervals and controls in columns."
@@ -161,7 +161,7 @@ class Scores(dict[str, float]):
         rows: dict[str, Any] = {
             name: [
                 text(name),
-                f"{text(f'{name}_low')} to {text(f'{name}_high')}" * (f"{name}_low" in self),
+                f"{text(f'{name}_low')} to {text(f'{name}_high')}" if f"{name}_low" in self else "",
                 text(f"{name}_random"),
                 text(f"{name}_centre"),
             ]

@@ -84,6 +84,12 @@ class Network(nn.Module):
         maps: Tensor = self(pixels, True, features).maps
         return maps
 
+    def prototype_count(self, evidence: Evidence) -> int:
+        "How many prototypes some class uses."
+        assert evidence.weights is not None
+        lists = evidence.weights.prototypes
+        return len(lists[(lists >= 0) & (evidence.weights.own != 0)].unique())
+
     def activations(self, evidence: Evidence) -> Tensor:
         "B × P: how strongly each prototype responds. A sealed network's maps only choose its boxes."
         values = evidence.scores if self.sealed else evidence.maps

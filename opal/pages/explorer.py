@@ -184,10 +184,8 @@ class Explorer(Viewer):
         self.rejections, self.outcome, self.is_busy = widgets.VBox(), widgets.HTML(), False
         self.last_refit = ""
         rows = [[self.filter, self.label, self.photo], [self.slot, self.rival], [*self.steps, self.upload]]
-        rows += [
-            [self.correction, self.stamp_button, self.refit_button],
-            [self.folder, self.save_button],
-        ] * bool(self.mending)
+        if self.mending:
+            rows += [[self.correction, self.stamp_button, self.refit_button], [self.folder, self.save_button]]
         boxes = [widgets.HBox(each, layout={"flex_flow": "row wrap"}) for each in rows]
         self.widget = widgets.VBox([*boxes, self.rejections, self.outcome, self.status, self.viewer])
         self._offer()
@@ -198,9 +196,10 @@ class Explorer(Viewer):
         return self.mending.rejected if self.mending else []
 
     def _clicked(self, message: dict[str, int]) -> None:
-        self.open_training_photo(message["photo"]) if "photo" in message else self.reject(
-            message["card"], message["slot"]
-        )
+        if "photo" in message:
+            self.open_training_photo(message["photo"])
+        else:
+            self.reject(message["card"], message["slot"])
 
     def reject(self, card: int, slot: int) -> None:
         "Reject a box, or take that back."
@@ -211,7 +210,10 @@ class Explorer(Viewer):
         self._toggle((Path(chosen.path), tuple(map(float, chosen[BOX_COLUMNS]))))
 
     def _toggle(self, region: tuple[Any, tuple[float, ...]]) -> None:
-        self.ignore.remove(region) if region in self.ignore else self.ignore.append(region)
+        if region in self.ignore:
+            self.ignore.remove(region)
+        else:
+            self.ignore.append(region)
         self._draw()
 
     def _corrected(self) -> None:
@@ -289,12 +291,11 @@ class Explorer(Viewer):
             )
             for region in self.ignore
         ]
-        truth, self.truth = (
-            self.truth if self.why else None,
-            None,
-        )  # so that filling the menu corrects nothing
+        truth = self.truth if self.why else None
+        self.truth = None  # so that filling the menu corrects nothing
         self.correction.options = list(dict.fromkeys([*self.model.classes, truth])) if truth else []
-        self.correction.value, self.correction.disabled, self.truth = truth, not truth, truth
+        self.correction.value, self.correction.disabled = truth, not truth
+        self.truth = truth
         self.stamp_button.layout.display = None if self.filter.value == "Stamps" and truth else "none"
 
     def __repr__(self) -> str:

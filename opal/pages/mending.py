@@ -7,7 +7,8 @@ __all__ = ['unused_path', 'Mending']
 
 # %% ../../nbs/library/pages/mending.ipynb #a97258e7
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -38,18 +39,17 @@ def _labels(photos: ImageSet) -> list[list[str]]:
 class Mending:
     def __init__(self, model: Predictor, data: Data) -> None:
         photos = load_data(data)
-        is_as_read = photos.sources and _labels(load_data(list(photos.sources))) == _labels(photos)
-        self.data = (
-            list(photos.sources) if is_as_read else data
-        )  # read again for a refit, since it may have been edited
+        self.read: Callable[[], ImageSet] = partial(load_data, list(photos.sources), **photos.columns)
+        if not photos.sources or _labels(self.read()) != _labels(photos):  # it was made or changed in Python
+            self.read = partial(load_data, data)
         self.model, self.photos = model, photos.checked()
         self.rejected: list[tuple[Any, tuple[float, ...]]] = []  # as `ignore` takes them
         self.corrections: dict[str, str] = {}  # by path
         self.table: Path | None = None
 
     def _current(self) -> ImageSet:
-        "With the corrections. Each photo keeps its split, so that the two models can be compared."
-        photos = load_data(self.data)
+        "Read again, and corrected. Each photo keeps its split, so that the two models can be compared."
+        photos = self.read()
         photos = photos.relabelled(
             {path: label for path, label in self.corrections.items() if path in set(photos.table.path)}
         )
@@ -83,7 +83,7 @@ class Mending:
             new = type(old)(**build(photos, old.recipe, adjustments))
             outcome = _comparison(old, new, photos.split("test"))
         self.model, self.photos, self.rejected = new, photos, []
-        return outcome + " Its aim must be set again." * bool(old.rule)
+        return f"{outcome} Its aim must be set again." if old.rule else outcome
 
 
 def _comparison(old: Predictor, new: Predictor, tests: ImageSet) -> str:

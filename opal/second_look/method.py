@@ -119,9 +119,8 @@ class SecondLookMethod(BackboneMethod):
             else _out_of_fold(survey, choices, readings)
         )
         notes = [_choice(network.slots), *_price(task, held_out, trial, summaries), *backgrounds.notes()]
-        notes += ["Photos with an unusual background for their class were given more weight."] * (
-            trial is not plain
-        )
+        if trial is not plain:
+            notes.append("Photos with an unusual background for their class were given more weight.")
         history = _history(held_out, time.perf_counter() - started)
         task.on_epoch(history.to_dict("records")[0])
         return Fitted(held_out, history, notes, looks)
@@ -143,7 +142,7 @@ def _choices(survey: Survey, candidates: Candidates, summaries: Tensor) -> dict[
     )
 
     def choice_without(fold: int | None) -> list[Slot]:
-        kept = sample.folds != (-2 if fold is None else fold)
+        kept = sample.outside(fold)
         trial = sample.where(kept)
 
         def losses(slots: Sequence[Slot]) -> Tensor:

@@ -69,7 +69,7 @@ class Survey:
             [self._clear_cells(chunk) for chunk in chunks([self.training[row] for row in rows])]
         )
         sample = self.trial.where(rows)
-        subsets = {fold: sample.folds != fold for fold in sample.fold_numbers} | {-1: sample.folds > -2}
+        subsets = {fold: sample.outside(fold) for fold in sample.fold_numbers} | {-1: sample.outside(None)}
         fitted = Spots.fitted(cells, sample.labels, len(network.head.weights), list(subsets.values()))
         for fold, spots in zip(subsets, fitted):
             self.finders[fold] = network.finder if fold == -1 else copy.deepcopy(network.finder)

@@ -34,6 +34,7 @@ ADDED_FACTS = {
     "code": "",
     "stamps": [],
     "sources": [],
+    "columns": {},
     "rule": None,
 }
 

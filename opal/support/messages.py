@@ -43,7 +43,9 @@ def refused(words: str) -> Iterator[None]:
 # %% ../../nbs/library/support/messages.ipynb #9a14190d
 def listing(things: Iterable[object], between: str = ", ", most: int = 20) -> str:
     names = list(map(str, things))
-    return between.join(names[:most] + [f"and {len(names) - most:,} more"] * (len(names) > most))
+    if len(names) > most:
+        names = [*names[:most], f"and {len(names) - most:,} more"]
+    return between.join(names)
 
 # %% ../../nbs/library/support/messages.ipynb #40492bc8
 Item = TypeVar("Item")

@@ -29,10 +29,10 @@ class HeldOut:
     def __str__(self) -> str:
         right, counts = (self.logits.argmax(1) == self.labels).float(), self.labels.bincount()
         by_class = (self.labels.bincount(right) / counts)[counts > 0].mean()
-        uneven = f" ({by_class:.1%} with each class counted equally)" * bool(
-            abs(by_class - right.mean()) > 0.02
-        )
-        return f"{self.kind} accuracy {right.mean():.1%} on {len(self.labels)}{uneven}"
+        text = f"{self.kind} accuracy {right.mean():.1%} on {len(self.labels)}"
+        if abs(by_class - right.mean()) > 0.02:
+            text += f" ({by_class:.1%} with each class counted equally)"
+        return text
 
 
 def logits_of(network: Network, photos: BatchSet, indices: list[int]) -> Tensor:

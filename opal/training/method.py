@@ -100,7 +100,7 @@ class Method:
                 low, high = self.limits[each.name]
                 require_like(each.name, value, each.default if each.default is not None else low)
                 if not low <= value <= high:
-                    most = f" and at most {high}" * math.isfinite(high)
+                    most = f" and at most {high}" if math.isfinite(high) else ""
                     raise OpalError(f"{each.name} must be at least {low}{most}, not {value}.")
         if self.folds == 1:
             raise OpalError("folds must be 0, or 2 or more.")

@@ -51,9 +51,13 @@ class Trial:
             self.weights / self.labels.bincount(self.weights)[self.labels] if self.balanced else self.weights
         )
 
+    def outside(self, fold: int | None) -> Tensor:
+        "Whether each photo is left when that fold, or none, is taken out."
+        return torch.ones_like(self.folds, dtype=torch.bool) if fold is None else self.folds != fold
+
     def fitted(self, readings: Tensor, without: int | None = None) -> Discriminant:
         "To photos × m × D readings, leaving out one fold."
-        rows = self.folds != (-2 if without is None else without)
+        rows = self.outside(without)
         model = Discriminant(int(self.labels.max()) + 1, *readings.shape[1:])
         return model.fit(readings[rows], self.labels[rows], self.weights[rows], self.balanced)
 
