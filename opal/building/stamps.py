@@ -152,7 +152,7 @@ def copies_of(first: Place, places: list[Place], needed: float = 0) -> list[Plac
             break
         slack = SLACK if len(copies) < 2 else 3 * SLACK
         fits, place = best_match(templates, each.sized_like(first), slack)
-        upright, tilted = fits[0], fits[1:].max()
+        upright, tilted = float(fits[0]), float(fits[1:].max())
         if tilted > max(SAME, upright) + LEAD:
             return []
         if upright > max(SAME, tilted + LEAD):

@@ -48,7 +48,7 @@ class Answer(nn.Module):
         pixels = _fewer_rows(_fewer_rows(photo, factor).transpose(0, 1), factor).permute(2, 1, 0)
         evidence = self.network(pixels[None])
         winner = evidence.logits.argmax(1)
-        boxes = evidence.listed("boxes", winner)[0] * (factor * size_of(pixels)).repeat(2)
+        boxes = evidence.listed("boxes", winner)[0] * size_of(pixels).repeat(2) * factor
         boxes = boxes.minimum(size_of(photo.permute(2, 0, 1)).repeat(2))
         probabilities, *flags = self.verdicts(replace(evidence, logits=evidence.logits + lift))
         return (
