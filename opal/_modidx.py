@@ -1403,6 +1403,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                    'opal/second_look/finder.py'),
                                          'opal.second_look.finder.Spots.forward': ( 'course/where_to_look.html#spots.forward',
                                                                                     'opal/second_look/finder.py'),
+                                         'opal.second_look.finder.best_detectors': ( 'course/where_to_look.html#best_detectors',
+                                                                                     'opal/second_look/finder.py'),
                                          'opal.second_look.finder.comparable': ( 'course/where_to_look.html#comparable',
                                                                                  'opal/second_look/finder.py'),
                                          'opal.second_look.finder.oddness': ( 'course/where_to_look.html#oddness',

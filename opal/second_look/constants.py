@@ -26,6 +26,10 @@ class Constants:
     part_photos: int = 150  # to find parts in: they are the same with 300
     spot_photos: int = 600  # to fit spot detectors to: their cells fill 0.25 GB
     spot_rounds: int = 8  # of refitting a detector to its own best cells; four do as well on tiles
+    spot_wide_start: float = (
+        1 / 8
+    )  # of a photo's cells, for a second search: the first misses two logos in three
+    spot_wide_factor: float = 2  # by which that must win: on tiles it is as sure, and places boxes worse
     spot_cells: int = 2  # a photo's best cells in each round: one or three do slightly worse
     spot_contrast: float = 0.5  # how much of the other classes is subtracted: 1 loses the tiles' defects
     spot_share: float = 0.1  # of a crop's cells, in a spot's reading: fewer suit small marks, more tiles
