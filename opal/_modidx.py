@@ -1384,6 +1384,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                   'opal/second_look/erasing.py'),
                                           'opal.second_look.erasing._examples': ( 'library/second_look/erasing.html#_examples',
                                                                                   'opal/second_look/erasing.py'),
+                                          'opal.second_look.erasing._plain_parts': ( 'library/second_look/erasing.html#_plain_parts',
+                                                                                     'opal/second_look/erasing.py'),
                                           'opal.second_look.erasing.crop_eraser_for': ( 'library/second_look/erasing.html#crop_eraser_for',
                                                                                         'opal/second_look/erasing.py')},
             'opal.second_look.finder': { 'opal.second_look.finder.Finder': ( 'course/where_to_look.html#finder',

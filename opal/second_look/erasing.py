@@ -57,6 +57,21 @@ def _examples(
     ]
 
 
+def _plain_parts(network: SecondLook, looks: FirstLooks, indices: list[int], slot: Slot) -> list[Tensor]:
+    "The unit cells of a crop of each part in turn, from photos without the region, and a 0 for each."
+    pixels, maps = (
+        looks.photos[indices].pixels or [],
+        network.finder.part_maps(network.neck(looks.maps(indices))),
+    )
+    rows = torch.arange(len(indices), device=maps.device)
+    sizes = torch.stack(list(map(size_of, pixels))).to(maps.device)
+    boxes = network.squares_at(maps[rows, rows % maps.shape[1], None], [slot], sizes)[:, 0]
+    with sped_up(network):
+        features = network.backbone(network.backbone.normalise(network.crops(pixels, boxes, slot)))
+    cells = unit(as_cells(features)).flatten(0, 1).cpu()
+    return [cells, torch.zeros(len(cells))]
+
+
 def _detector(cells: Tensor, held: Tensor) -> Tensor:
     "Scaled so that the region's cells score about 1, and the others about 0."
     own, others = cells[held > 0.5], cells[held == 0]
@@ -91,6 +106,9 @@ def crop_eraser_for(
                     [pool[torch.randint(len(pool), (TEACHING_CROPS,))] for pool in pools]
                 ).tolist()
                 examples.append(_examples(network, looks, [sample[row] for row in rows], number, slot))
+                if len(pools) > 1:
+                    rows = pools[1][torch.randint(len(pools[1]), (TEACHING_CROPS,))].tolist()
+                    examples.append(_plain_parts(network, looks, [sample[row] for row in rows], slot))
             cells, held = map(torch.cat, zip(*examples))
             if (held > 0.5).any() and (held == 0).any():
                 eraser.detectors[number] = _detector(cells, held)
