@@ -112,7 +112,8 @@ def test_the_audits_remedies_can_be_pasted_one_after_another(command, stamped, t
     paste("run-mended", "--ignore")
     mended = opal.load("run-mended-mended")
     assert sorted(mended.photos.label) == sorted(stamped[0].label) and mended.stamps.empty
-    afresh = opal.fit(stamped[0], where="spots", ignore=[stamped[1]])
+    stamp = opal.load("run-mended").stamps.iloc[0]
+    afresh = opal.fit(stamped[0], where="spots", ignore=[(stamp.file, stamp[["x0", "y0", "x1", "y1"]])])
     assert mended.network.slots == afresh.network.slots
 
 

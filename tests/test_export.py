@@ -31,6 +31,8 @@ def assert_agrees(model, path, toy):
             session.run(None, {"photo": np.asarray(photo)}),
         )
         assert refer == [why.refer] * bool(model.rule)
+        assert why.confidence - why.probabilities[probabilities.argmax()] < 0.01
+        why = why.of(model.classes[probabilities.argmax()])  # a barely trained model can be tied
         same = np.abs(boxes - why.boxes).max(1) < 1
         assert probabilities == pytest.approx(why.probabilities, abs=0.03) and unfamiliar == why.unfamiliar
         assert same.mean() >= 0.6 and contributions[same] == pytest.approx(
