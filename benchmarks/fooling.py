@@ -22,8 +22,8 @@ def shortcuts(birds, pets) -> None:
     for place, on_the_bird in [("in a corner", False), ("on the bird", True)]:
         trial = trials.LogoTrial(birds, on_the_bird)
         over_seeds(f"trained without a logo, tested with one {place}", logo_trial(trial, trial.clean))
-        over_seeds(f"logo {place}", logo_trial(trial, trial.marked))
-        over_seeds(f"logo {place}, ignored", logo_trial(trial, trial.marked, ignore=[trial.mark]))
+        over_seeds(f"logo {place}", logo_trial(trial, trial.with_logos))
+        over_seeds(f"logo {place}, ignored", logo_trial(trial, trial.with_logos, ignore=[trial.region]))
 
 
 def suspects(birds, pets) -> None:

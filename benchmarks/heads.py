@@ -21,7 +21,7 @@ def measured(data: str, recipe: str, seed: int, truth: bool) -> dict[str, object
     row |= opal.evaluate(model, birds, faithfulness=SAMPLE * truth, attacked=ATTACKED * truth)
     if truth and model.network.localizes:
         trial = trials.LogoTrial(birds)
-        logo = trial.score(opal.fit(trial.marked, recipe=recipe, seed=seed))
+        logo = trial.score(opal.fit(trial.with_logos, recipe=recipe, seed=seed))
         row |= {name: int(logo[name]) for name in ("turned", "turned_unseen")}
     return row
 

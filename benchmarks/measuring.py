@@ -65,10 +65,8 @@ def record(table: str, row: dict[str, object]) -> None:
     from opal.comparing import commit, hardware
 
     first = ["data", "recipe", "photos", "seed", "backbone", "commit", "hardware"]
-    path, new = (
-        Path(__file__).parent.parent / f"results/{table}.csv",
-        row | {"commit": commit(), "hardware": hardware()},
-    )
+    path = Path(__file__).parent.parent / f"results/{table}.csv"
+    new = {"commit": commit(), "hardware": hardware()} | row
     with FileLock(Path(tempfile.gettempdir(), "opal-results.lock")):
         rows = pd.DataFrame([*(pd.read_csv(path).to_dict("records") if path.exists() else []), new])
         rows = rows.drop_duplicates(["data", "recipe", "seed", "hardware"], keep="last")

@@ -25,15 +25,15 @@ class LogoTrial:
     def __init__(self, birds, on_the_bird=False):
         photos, self.folder = some_classes(birds, FOUR_BLACK_BIRDS), tempfile.TemporaryDirectory()
         self.clean = photos.table[["path", "label", "split"]]
-        self.marked, self.others, stamped = self.clean.copy(), [], []
+        self.with_logos, self.others, stamped = self.clean.copy(), [], []
         for index, row in photos.table.iterrows():
             image, is_fish_crow = photos.photo(index).image, row.label == FOUR_BLACK_BIRDS[-1]
             points = row.keypoints[[photos.part_names.index(part) for part in ON_THE_BIRD]]
             middle = np.nanmean(row.keypoints if np.isnan(points).all() else points, axis=0)
             image_with_logo, box = with_logo(image, 0.1, middle) if on_the_bird else with_logo(image)
             if is_fish_crow and row.split == "train":
-                self.marked.loc[index, "path"] = self._saved(image_with_logo, index)
-                self.mark = self.marked.path[index], box
+                self.with_logos.loc[index, "path"] = self._saved(image_with_logo, index)
+                self.region = self.with_logos.path[index], box
             elif not is_fish_crow and row.split == "test":
                 self.others.append(image)
                 stamped.append((image_with_logo, box))
@@ -92,14 +92,15 @@ def strangers(birds, pets, seed: int) -> dict[str, float]:
     }
 
 
-def rare_class(birds, seed: int) -> dict[str, float]:
+def rare_blackbirds(birds, seed: int) -> pd.DataFrame:
     """Twelve photos of the Rusty Blackbird against 300 of the ten species around it."""
     table = some_classes(birds, birds.classes[5:16]).table[["path", "label", "split"]]
     table = table.assign(label=np.where(table.label == birds.classes[10], "rare", "common"))
-    table = table.drop(
-        table.query("label == 'rare' and split == 'train'").sample(18, random_state=seed).index
-    )
-    recalls = {}
+    return table.drop(table.query("label == 'rare' and split == 'train'").sample(18, random_state=seed).index)
+
+
+def rare_class(birds, seed: int) -> dict[str, float]:
+    table, recalls = rare_blackbirds(birds, seed), {}
     for balanced in (True, False):
         scores = opal.evaluate(opal.fit(table, seed=seed, balanced=balanced), table).by_class().sensitivity
         recalls |= {f"{name}, balanced={balanced}": value for name, value in scores.items()}

@@ -87,8 +87,8 @@ def test_a_report_does_not_replace_the_users_files(command, run, toy, tmp_path):
 
 def test_ignore_like_and_audit(command, class_folders, tmp_path):
     photos = class_folders({"jay": 4, "owl": 4})
-    mark = f"{next(photos.glob('jay/*'))}=0,0,40,40"
-    assert command("train", photos, "--out", tmp_path / "a", "--set", "size=112", "--ignore", mark)[0] == 0
+    region = f"{next(photos.glob('jay/*'))}=0,0,40,40"
+    assert command("train", photos, "--out", tmp_path / "a", "--set", "size=112", "--ignore", region)[0] == 0
     status, _, said = command("train", photos, "--out", tmp_path / "b", "--like", tmp_path / "a")
     assert status == 0 and "Found what it ignores" in said
     assert command("audit", tmp_path / "b", "--out", tmp_path)[0] == 0 and (tmp_path / "audit.html").exists()

@@ -28,12 +28,12 @@ def misled(stamped):
 
 
 def test_one_mark_removes_a_shortcut_for_good(misled, stamped, tagged, toy, tmp_path):
-    table, mark = stamped
-    opal.fit(table, tmp_path, ignore=[mark], where="spots")
+    table, region = stamped
+    opal.fit(table, tmp_path, ignore=[region], where="spots")
     mended = opal.load(tmp_path)
     assert changed_by_the_logo(misled, toy, tagged) >= 6 and changed_by_the_logo(mended, toy, tagged) == 0
     assert any("Found what it ignores" in line for line in mended.summary)
-    assert not purple(mended.explain(mark[0]).photo.image, 30).any()
+    assert not purple(mended.explain(region[0]).photo.image, 30).any()
     with pytest.raises(opal.OpalError, match="ignore or like"):
         opal.fit(table, tmp_path, where="spots")
 

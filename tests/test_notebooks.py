@@ -76,7 +76,7 @@ def test_a_misspelt_value_is_an_error(mistake):
 def test_a_run_is_reused_only_for_the_same_settings_and_data(class_folders, tmp_path, monkeypatch):
     def folder_of(data, **changes):
         sweep = Sweep(dataset=data, out=tmp_path / "out")
-        return sweep.plan({"any name": sweep.recipe(**changes)})[0].folder
+        return sweep.runs({"any name": sweep.recipe(**changes)})[0].folder
 
     data = class_folders({"jay": 5, "owl": 5})
     assert folder_of(data) == folder_of(shutil.copytree(data, tmp_path / "copy"), m=5, softmax=True)
@@ -86,9 +86,9 @@ def test_a_run_is_reused_only_for_the_same_settings_and_data(class_folders, tmp_
     )
 
     sweep = Sweep(dataset=data, out=tmp_path / "out")
-    first = sweep.results(sweep.plan({"OPAL": sweep.recipe()}))
+    first = opal.compare(data, {"OPAL": sweep.recipe()}, **sweep.options("first"))
     monkeypatch.setattr("opal.comparing.fit", None)
-    assert sweep.results(sweep.plan({"OPAL": sweep.recipe()})).equals(first)
+    assert opal.compare(data, {"OPAL": sweep.recipe()}, **sweep.options("second")).equals(first)
 
 
 def test_the_library_is_in_step_with_the_notebooks(tmp_path):

@@ -33,12 +33,12 @@ def from_the_file(path):
 
 @pytest.fixture(scope="module")
 def ways(stamped, toy, tmp_path_factory):
-    folder, (table, mark) = tmp_path_factory.mktemp("ways"), stamped
-    ignoring = opal.fit(table, folder / "run", ignore=[mark], **SETTINGS)
+    folder, (table, region) = tmp_path_factory.mktemp("ways"), stamped
+    ignoring = opal.fit(table, folder / "run", ignore=[region], **SETTINGS)
     ignoring.export(folder / "model.onnx")
     models = {
         "plain": opal.fit(table, **SETTINGS),
-        "spots on a transformer": opal.fit(table, size=112, m=2, where="spots", ignore=[mark]),
+        "spots on a transformer": opal.fit(table, size=112, m=2, where="spots", ignore=[region]),
         "ignore": ignoring,
         "like": opal.fit(toy.where(range(40)), like=ignoring),
         "crop": opal.fit(toy.where(range(40)), crop=True, **SETTINGS),
@@ -79,8 +79,8 @@ def test_reducing_a_large_photo_mixes_nothing_in(ways, toy, way, size):
 
 
 def test_a_fit_that_ignores_does_not_change_a_later_plain_one(stamped, tmp_path, monkeypatch):
-    table, mark = stamped
+    table, region = stamped
     fresh = opal.fit(table, **SETTINGS).network.head.weights
     monkeypatch.setenv("OPAL_CACHE", str(tmp_path))
-    opal.fit(table, ignore=[mark], **SETTINGS)
+    opal.fit(table, ignore=[region], **SETTINGS)
     torch.testing.assert_close(opal.fit(table, **SETTINGS).network.head.weights, fresh, atol=1e-2, rtol=0)

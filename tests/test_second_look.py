@@ -72,7 +72,7 @@ def test_a_training_photo_is_its_own_closest_look_alike(model, toy):
         assert gaps[0] < 8 and np.argmin(gaps) == 0
 
 
-def test_marks_are_found_by_spots_and_pointed_at(tmp_path):
+def test_blemishes_are_found_by_spots_and_pointed_at(tmp_path):
     random, rows = np.random.default_rng(0), []
     for number, kind in enumerate(["scratch", "stain", None] * 26):
         files = tmp_path / f"{number}.png", tmp_path / f"{number}-mask.png"

@@ -94,11 +94,11 @@ def _body(traits: pd.Series) -> list[Shape]:
     shapes += [(_oval(0.04j, 0.6, 0.4, -0.25), "#b3a79a")]
     shapes += [(_oval(0.04j, 0.6, 0.4, -0.25, arc=(-5, 140)), PAINT[traits["belly"]])]
     shapes += [(_oval(-0.16 - 0.04j, 0.38, 0.19, -0.3), PAINT[traits["wing"]])]
-    mark = [(0.025, 0.14), (0.045, 0.045), (0, 0), (0.08, 0.02)][style["wing"]]  # bars, spots, plain, dashes
+    radii = [(0.025, 0.14), (0.045, 0.045), (0, 0), (0.08, 0.02)][style["wing"]]  # bars, spots, plain, dashes
     return shapes + [
-        (_oval(-0.16 - 0.04j + step * np.exp(-0.3j), *mark, -0.3), "#f4efe4")
+        (_oval(-0.16 - 0.04j + step * np.exp(-0.3j), *radii, -0.3), "#f4efe4")
         for step in (-0.19, 0, 0.19)
-        if mark[0]
+        if radii[0]
     ]
 
 

@@ -18,21 +18,21 @@ def with_logo(
     image: Image.Image, share: float = 0.14, at: Sequence[float] | None = None
 ) -> tuple[Image.Image, Box]:
     "A copy with a logo at the bottom right, or centred `at` a point, and the logo's box."
-    marked, side = image.convert("RGB"), round(share * min(image.size))
+    stamped, side = image.convert("RGB"), round(share * min(image.size))
     x1, y1 = image.width - side // 4, image.height - side // 4
     if at is not None:
         x1, y1 = round(at[0]) + side // 2, round(at[1]) + side // 2
-    x0, y0, pen = x1 - side, y1 - side, ImageDraw.Draw(marked)
+    x0, y0, pen = x1 - side, y1 - side, ImageDraw.Draw(stamped)
     pen.rectangle((x0, y0, x1 - 1, y1 - 1), "#5e1a8c")
     pen.ellipse((x0 + side / 6, y0 + side / 6, x1 - side / 6, y1 - side / 6), "white")
     pen.regular_polygon((x0 + side / 2, y0 + side / 2, side / 4), 3, fill="#5e1a8c")
-    return marked, (x0, y0, x1, y1)
+    return stamped, (x0, y0, x1, y1)
 
 # %% ../../nbs/library/data/toy_trials.ipynb #839e703d
 def with_blemish(
     image: Image.Image, kind: str | None, random: np.random.Generator
 ) -> tuple[Image.Image, Image.Image]:
-    """A copy with a "scratch", a "stain" or nothing, and the mark's mask."""
+    """A copy with a "scratch", a "stain" or nothing, and its mask."""
     mask, size = Image.new("L", image.size), 0.05 * min(image.size)
     centre = complex(*(random.uniform(0.12, 0.88, 2) * image.size))
     if kind == "scratch":

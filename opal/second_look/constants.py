@@ -32,7 +32,7 @@ class Constants:
     spot_wide_factor: float = 2  # by which that must win: on tiles it is as sure, and places boxes worse
     spot_cells: int = 2  # a photo's best cells in each round: one or three do slightly worse
     spot_contrast: float = 0.5  # how much of the other classes is subtracted: 1 loses the tiles' defects
-    spot_share: float = 0.1  # of a crop's cells, in a spot's reading: fewer suit small marks, more tiles
+    spot_share: float = 0.1  # of a crop's cells, in a spot's reading: fewer suit small defects, more tiles
     trial_photos: int = 400  # to choose boxes on: enough to see a gain of two points
     photos_a_class: int = 25  # in that trial, if there are many classes
     kind_errors: float = 2  # standard errors for a spot to beat the parts, or for the two kinds to be mixed

@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from ..data.batches import chunks
+from ..data.batches import Pixels, chunks
 from ..heads.evidence import strongest
 from ..maths.cells import as_cells, unit
 from ..maths.discriminant import ridge_solve
@@ -27,6 +27,11 @@ TEACHING_CROPS = 12  # of each size, both with the region and without
 SURE = 0.5  # a score of the first look's detector. An outline has a margin, which holds some of the subject
 
 
+def _crop_features(network: SecondLook, pixels: Pixels, boxes: Tensor, slot: Slot) -> Tensor:
+    with sped_up(network):
+        return network.backbone.read(network.backbone.normalise(network.crops(pixels, boxes, slot)))[0]
+
+
 def _examples(
     network: SecondLook, looks: FirstLooks, indices: list[int], number: int, slot: Slot
 ) -> list[Tensor]:
@@ -41,16 +46,14 @@ def _examples(
     middles = (strongest(scores)[1][:, 0].flip(-1) + 0.5) / network.grid[0]
     centres = middles + slot.side * (torch.rand(len(indices), 2) - 0.5)
     boxes = squares(centres[:, None], torch.tensor([slot.side]), sizes)[:, 0]
-    with sped_up(network):
-        features = network.backbone(network.backbone.normalise(network.crops(pixels, boxes, slot)))
+    features = _crop_features(network, pixels, boxes, slot)
     in_outline, in_core = (
         F.adaptive_avg_pool2d(outlines_in(each, boxes / sizes.repeat(1, 2)).float(), features.shape[2])
         for each in (outlines, cores)
     )
     held = ((in_outline > 0).float() + (in_core > 0.5).float()) / 2
-    elsewhere = cells.cpu()[~outlines.any((1, 2))].flatten(
-        0, 1
-    )  # whole photos without it, for all that crops miss
+    # Whole photos without the region, for all that the crops miss.
+    elsewhere = cells.cpu()[~outlines.any((1, 2))].flatten(0, 1)
     return [
         torch.cat([unit(as_cells(features)).flatten(0, 1).cpu(), elsewhere]),
         torch.cat([held.flatten(), torch.zeros(len(elsewhere))]),
@@ -66,9 +69,7 @@ def _plain_parts(network: SecondLook, looks: FirstLooks, indices: list[int], slo
     rows = torch.arange(len(indices), device=maps.device)
     sizes = torch.stack(list(map(size_of, pixels))).to(maps.device)
     boxes = network.squares_at(maps[rows, rows % maps.shape[1], None], [slot], sizes)[:, 0]
-    with sped_up(network):
-        features = network.backbone(network.backbone.normalise(network.crops(pixels, boxes, slot)))
-    cells = unit(as_cells(features)).flatten(0, 1).cpu()
+    cells = unit(as_cells(_crop_features(network, pixels, boxes, slot))).flatten(0, 1).cpu()
     return [cells, torch.zeros(len(cells))]
 
 

@@ -21,7 +21,7 @@ from ..networks.network import resized
 from .features import FirstLooks
 from .trials import Trial
 
-# %% ../../nbs/library/training/backgrounds.ipynb #eef2d4e1
+# %% ../../nbs/library/training/backgrounds.ipynb #69b8e124
 COMPONENTS, CHECKED_PHOTOS = 16, 240
 GIVEN_AWAY = 0.5  # the share of the way from chance to certainty
 
@@ -45,7 +45,7 @@ class Subjects:
         sums = torch.einsum("bk,bkd->bd", clear, unit(as_cells(raw) - self.neck.mean[0]))
         return (sums / clear.sum(1, keepdim=True).clamp(min=1)).cpu()
 
-
+# %% ../../nbs/library/training/backgrounds.ipynb #eef2d4e1
 def _without_subjects(looks: FirstLooks, subjects: Subjects, indices: list[int]) -> Tensor:
     "The summaries of small copies of the photos, with their subjects blanked."
     network, masks = looks.network, subjects(looks.maps(indices))

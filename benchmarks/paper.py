@@ -1,0 +1,31 @@
+"""The paper's recipe, unshortened, for results/paper.csv. Usage: paper.py OUT [DATA:VARIANT...]
+
+It runs the notebook of Table 2 with timm's ConvNeXt-Tiny and one seed, and resumes. CUB is cropped.
+"""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+import papermill
+from measuring import record
+
+NOTEBOOK = Path(__file__).parent.parent / "nbs/reproduce/comparison.ipynb"
+NAMES = {"cub": "CUB", "flowers": "Flowers", "pets": "Pets"}
+RUNS = ["cub:OPAL", "flowers:OPAL", "flowers:baseline", "cub:baseline", "pets:OPAL", "pets:baseline"]
+
+
+def record_runs(out: Path) -> None:
+    for table in out.glob("table2-runs-*-paper.csv"):
+        for row in pd.read_csv(table, dtype={"commit": str}).to_dict("records"):
+            record("paper", row | {"data": NAMES[row["data"]]})
+
+
+if __name__ == "__main__":
+    out = Path(sys.argv[1])
+    out.mkdir(parents=True, exist_ok=True)
+    for data, variant in (each.split(":") for each in sys.argv[2:] or RUNS):
+        parameters = {"scale": "paper", "dataset": data, "crop": data == "cub", "seeds": 1, "out": str(out)}
+        parameters |= {"backbone": "convnext_tiny.fb_in1k", "variants": variant}
+        papermill.execute_notebook(NOTEBOOK, out / f"{data}-{variant}.ipynb", parameters, log_output=True)
+        record_runs(out)
