@@ -58,6 +58,8 @@ VARIANTS = {  # the settings of each, and what it changes in the code
         {},
         replaced("opal.second_look.method.against_backgrounds", lambda trial, *_: trial),
     ),
+    "no blur": ({}, constant(blur=0)),
+    "no kernel classifier": ({}, constant(kernel_photos=0)),
     "no correction for rare classes": ({}, replaced("opal.maths.discriminant.own_noise", lambda *_: 0)),
 }
 

@@ -13,10 +13,12 @@ import opal
 from opal.data.toy import draw_bird, species_traits, write_toy_birds
 from opal.data.toy_trials import with_blemish
 from opal.explaining.drawing import patch
+from opal.maths.kernel import KernelClassifier
 from opal.metrics.scores import MEANINGS
 from opal.networks.acceleration import fastest_dtype
 from opal.report import write_report
 from opal.second_look.boxes import squares
+from opal.second_look.nested import Contest
 from opal.training.features import FirstLooks
 
 
@@ -116,6 +118,17 @@ def test_a_backbone_of_one_fixed_size(class_folders):
 def test_only_class_labels_and_training_photos_enter(model, toy):
     bare = opal.fit(toy.split("train").table[["path", "label", "split"]])
     assert torch.equal(bare.network.head.weights, model.network.head.weights)
+
+
+def test_a_kernel_classifier_keeps_every_promise(class_folders, small, tmp_path, monkeypatch):
+    monkeypatch.setattr(Contest, "winner", lambda *_: KernelClassifier)
+    assert opal.check_method("fast", m=2, **small).network.examples_kept
+
+    photos = class_folders({"jay": 8, "owl": 8})
+    model = opal.fit(photos, tmp_path / "run", m=2, **small)
+    assert "likeness to every training photo" in model.summary[1]
+    assert opal.evaluate(model, photos, faithfulness=4, attacked=0)["leak"] < 1e-4
+    opal.load(tmp_path / "run").export(tmp_path / "model.onnx", check_on=photos)
 
 
 def test_a_second_fit_reads_no_crop_again(class_folders, small, monkeypatch):

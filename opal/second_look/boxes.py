@@ -21,6 +21,7 @@ class Slot:
     number: int  # which one of that kind
     side: float  # as a fraction of √(width × height)
     zoom: float  # the size at which the crop is read, as a fraction of the backbone's usual input
+    blur: float = 0  # of the map that places it, as a fraction of the photo's side
 
 
 def squares(centres: Tensor, sides: Tensor, sizes: Tensor) -> Tensor:

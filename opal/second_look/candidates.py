@@ -29,13 +29,13 @@ class Candidates:
             small = min(small, (cover / fewest) ** 0.5)
         zoom = CONSTANTS.part_zoom if small < CONSTANTS.medium_side else CONSTANTS.medium_zoom
         parts = [Slot("part", number, small, zoom) for number in range(max(CONSTANTS.parts, fewest))]
-        spots = [Slot("spot", number, small, CONSTANTS.medium_zoom) for number in range(fewest)]
+        spots = [Slot("spot", number, small, CONSTANTS.spot_zoom) for number in range(fewest)]
 
         medium = factor * CONSTANTS.medium_side, CONSTANTS.medium_zoom
         sizes = [] if side else [medium, (CONSTANTS.large_side, CONSTANTS.large_zoom)]
         larger = {
-            "part": [Slot("part", central, *size) for size in sizes],
-            "spot": [Slot("spot", 0, *size) for size in sizes],
+            "part": [Slot("part", central, side, zoom, CONSTANTS.blur * side) for side, zoom in sizes],
+            "spot": [Slot("spot", 0, side, max(zoom, CONSTANTS.spot_zoom)) for side, zoom in sizes],
         }
         return cls({"auto": parts + spots, "parts": parts, "spots": spots}[where], larger, m, cover)
 

@@ -12,11 +12,15 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Constants:
     small_side: float = 0.22  # holds a bird's head, or a defect with some of its surroundings
-    medium_side: float = 0.42  # holds most of a bird, and with a small box still covers under a quarter
+    medium_side: float = 0.38  # holds a bird's body: 0.42 gains too little for a fifth more area
     large_side: float = 0.75  # what a flower needs to match a probe of the whole photo
     cropped_factor: float = 1.35  # on a photo that is cropped to its subject, parts are that much larger
     part_zoom: float = 8 / 16  # more gains nothing for a small part, and costs twice the time
-    medium_zoom: float = 11 / 16  # also for a spot, whose few cells must be sharp
+    medium_zoom: float = 10 / 16  # 11 / 16 gains too little for a fifth more time
+    spot_zoom: float = 11 / 16  # a spot's few cells must be sharp
+    blur: float = (
+        1 / 3
+    )  # of a larger box's side: without it, the box jumps about the body from photo to photo
     large_zoom: float = 14 / 16  # about the detail of the first look
     parts: int = 5  # candidates: on birds the sixth is the ground
     parts_apart: float = (
@@ -35,10 +39,13 @@ class Constants:
     spot_share: float = 0.1  # of a crop's cells, in a spot's reading: fewer suit small defects, more tiles
     trial_photos: int = 400  # to choose boxes on: enough to see a gain of two points
     photos_a_class: int = 25  # in that trial, if there are many classes
-    kind_errors: float = 2  # standard errors for a spot to beat the parts, or for the two kinds to be mixed
+    kind_errors: float = (
+        2  # standard errors to leave the usual kind of box or classifier, which 1 does by chance
+    )
     helping_errors: float = 0.5  # by which one more box must lower the loss: 1 stops too soon on small sets
     least_gain: float = 0.015  # in loss, likewise: with less, easy sets gain boxes on the sky by chance
     least_price: float = 0.06  # in loss, before a large box is offered: about two errors in a hundred
+    kernel_photos: int = 10_000  # above it the kernel classifier is not tried: its matrix fills 0.4 GB
     least_chance: float = 0.05  # bounds a weight against backgrounds: 0.02 trusts single photos too far
 
 

@@ -20,6 +20,7 @@ from ..data.photos import Photo
 from ..heads.evidence import Evidence, Weights, strongest
 from ..maths.cells import as_cells, unit
 from ..maths.discriminant import Discriminant
+from ..maths.kernel import KernelClassifier
 from ..networks.backbones import Backbone
 from ..networks.eraser import FINE, Eraser, all_erased
 from ..networks.head_network import BackboneNetwork
@@ -33,15 +34,27 @@ class SecondLook(BackboneNetwork):
     crop_eraser: Eraser | None  # like `eraser`, for the cells of a crop
 
     def __init__(
-        self, backbone: Backbone, num_classes: int, slots: Sequence[Slot] = (), parts: int = 0
+        self,
+        backbone: Backbone,
+        num_classes: int,
+        slots: Sequence[Slot] = (),
+        parts: int = 0,
+        examples: int = 0,
     ) -> None:
         super().__init__(backbone, "smooth")
         self.slots, self.crop_eraser = list(slots), None
         self.finder = Finder(backbone.channels, num_classes, parts)
-        self.head = Discriminant(num_classes, len(slots), backbone.channels)
+        shape = num_classes, len(slots), backbone.channels
+        self.head = KernelClassifier(*shape, examples) if examples else Discriminant(*shape)
+
+    @property
+    def examples_kept(self) -> int:
+        "The training photos whose readings the head holds."
+        return self.head.examples.shape[1] if isinstance(self.head, KernelClassifier) else 0
 
     def blueprint(self) -> dict[str, Any]:
-        return super().blueprint() | {"slots": list(map(asdict, self.slots)), "parts": len(self.finder.parts)}
+        counts = {"parts": len(self.finder.parts), "examples": self.examples_kept}
+        return super().blueprint() | {"slots": list(map(asdict, self.slots))} | counts
 
     def prepare(self, photo: Photo) -> Tensor:
         return torch.from_numpy(np.array(photo.image)).permute(2, 0, 1)

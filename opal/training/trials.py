@@ -55,17 +55,21 @@ class Trial:
         "Whether each photo is left when that fold, or none, is taken out."
         return torch.ones_like(self.folds, dtype=torch.bool) if fold is None else self.folds != fold
 
-    def fitted(self, readings: Tensor, without: int | None = None) -> Discriminant:
+    def fitted(
+        self, readings: Tensor, without: int | None = None, kind: type[Discriminant] = Discriminant
+    ) -> Discriminant:
         "To photos × m × D readings, leaving out one fold."
         rows = self.outside(without)
-        model = Discriminant(int(self.labels.max()) + 1, *readings.shape[1:])
+        model = kind(int(self.labels.max()) + 1, *readings.shape[1:])
         return model.fit(readings[rows], self.labels[rows], self.weights[rows], self.balanced)
 
-    def logits(self, readings: Tensor) -> Tensor:
+    def logits(self, readings: Tensor, kind: type[Discriminant] = Discriminant) -> Tensor:
         "Photos × C, each from the other folds."
         logits = torch.full((len(self.labels), int(self.labels.max()) + 1), UNSEEN)
         for fold in self.fold_numbers:
-            logits[self.folds == fold] = self.fitted(readings, fold)(readings[self.folds == fold]).sum(-1)
+            logits[self.folds == fold] = self.fitted(readings, fold, kind)(readings[self.folds == fold]).sum(
+                -1
+            )
         return logits
 
     @cached_property
