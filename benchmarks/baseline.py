@@ -20,7 +20,7 @@ def line(work: str, plain: tuple[float, float], ours: tuple[float, float]) -> No
 
 
 def the_default(data: str, paths: list[str], folder: Path) -> None:
-    """Against one plain float32 pass of its backbone."""
+    """Through the command line and the exported file. default_speed.py times it in Python."""
 
     def train(out: str, cache: str, *options: str) -> str:
         took, peak, _ = timed_command(
@@ -33,17 +33,7 @@ def the_default(data: str, paths: list[str], folder: Path) -> None:
         "from the cache": train("again", "a"),
         "part-start from cold": train("parts", "b", "--recipe", "part-start"),
     }
-    run, file, plain = (
-        str(folder / "run"),
-        str(folder / "int8.onnx"),
-        isolated("plain", "one_pass", paths, 64),
-    )
-    line("the default, explaining", plain, isolated("ours", "explain_run", run, paths, "auto"))
-    line(
-        "the same in float32",
-        plain,
-        isolated("ours", "explain_run", run, paths[: len(paths) // 2], "float32"),
-    )
+    run, file = str(folder / "run"), str(folder / "int8.onnx")
     timed_command("opal", "export", run, "--out", file, "--int8", "--check-on", data)
     line(
         "the int8 file, one photo at a time",

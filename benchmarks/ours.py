@@ -54,10 +54,3 @@ def explain(paths: list[str], precision: str) -> list[float]:
 def predict(model, paths: list[str]) -> float:
     model.predict(paths[:13])
     return len(paths) / seconds(lambda: model.predict(paths))
-
-
-def explain_run(run: str, paths: list[str], precision: str) -> float:
-    model = opal.load(run)
-    model.network.backbone.precision = precision
-    model.explain(paths[:13])
-    return len(paths) / seconds(lambda: model.explain(paths))
