@@ -1,7 +1,8 @@
 """What each piece of the default earns, for results/ablation.csv. Usage: ablation.py NAME DATA [VARIANT...]
 
 Only training photos are scored, out of fold, with each class counted equally. On Waterbirds the score is that of the
-worst group of validation photos. NAME may be one of the trials below, which then need no DATA but cub30's.
+worst group of validation photos. Four names make their own data: "toy blemishes" and "toy logo" from nothing, and
+"43 alike birds" and "a rare class" from CUB.
 """
 
 import math
@@ -14,7 +15,7 @@ from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
-from measuring import record
+from measuring import chosen_by, record
 from trials import rare_blackbirds
 
 import opal
@@ -58,7 +59,6 @@ VARIANTS = {  # the settings of each, and what it changes in the code
         {},
         replaced("opal.second_look.method.against_backgrounds", lambda trial, *_: trial),
     ),
-    "no blur": ({}, constant(blur=0)),
     "no kernel classifier": ({}, constant(kernel_photos=0)),
     "no correction for rare classes": ({}, replaced("opal.maths.discriminant.own_noise", lambda *_: 0)),
 }
@@ -82,7 +82,7 @@ def table_for(name: str, data: str, folder: str) -> pd.DataFrame:
     photos = opal.load_data(data)
     if name == "a rare class":
         return rare_blackbirds(photos, seed=0)
-    return photos.table[photos.table.label.str.contains(ALIKE)] if name == "CUB" else photos.table
+    return photos.table[photos.table.label.str.contains(ALIKE)] if name == "43 alike birds" else photos.table
 
 
 def fitted(training: pd.DataFrame, settings: dict):
@@ -134,7 +134,8 @@ def main(name: str, data: str = "", *named: str) -> None:
         table = table_for(name, data, folder)
         table = table[[each for each in ("path", "label", "split", "group", "background") if each in table]]
         training, validation = table[table.split == "train"], None
-        training = training.sample(min(len(training), MOST_PHOTOS), random_state=0).sort_index()
+        if name != "CUB":  # the kernel classifier needs them all
+            training = training.sample(min(len(training), MOST_PHOTOS), random_state=0).sort_index()
         if "background" in table:
             validation = opal.load_data(table[table.split == "val"]).checked()
         for variant in ["the default", *(named or list(VARIANTS)[1:])]:
@@ -147,7 +148,7 @@ def main(name: str, data: str = "", *named: str) -> None:
                 outcomes["a probe of the whole photo"] = answers(
                     recipe, task, result, validation, as_probe=True
                 )
-            slots = " ".join(f"{slot.kind}:{slot.side**2:.0%}" for slot in task.data.network.slots)
+            slots = chosen_by(task.data.network)
             for title, outcome in outcomes.items():
                 row = {"data": name, "recipe": title, "seed": 0, "backbone": recipe.backbone}
                 record("ablation", row | scored(outcome, default) | {"slots": slots * (title == variant)})

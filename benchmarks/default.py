@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import numpy as np
 import pandas as pd
-from measuring import peak_gib, record, timed
+from measuring import chosen_by, peak_gib, record, timed
 from sklearn.linear_model import LogisticRegressionCV
 
 import opal
@@ -37,7 +37,7 @@ def measured(photos, seed: int, crop: bool) -> dict[str, object]:
         model.aim(accuracy=0.95)
     row = {"recipe": "fast", "seed": seed, "backbone": model.recipe.backbone} | opal.evaluate(model, photos)
     row |= {"seconds": seconds, "peak_gib": peak_gib(), "reported": model.held_out["accuracy"]}
-    row |= {"slots": " ".join(f"{slot.kind}:{slot.side**2:.0%}" for slot in model.network.slots)}
+    row |= {"slots": chosen_by(model.network)}
     tests, probe = photos.split("test"), probe_answers(model, photos)
     row |= {"stamps": len(model.stamps), "probe": 100 * (probe == tests.table.label).mean()}
     if "background" in tests.table:

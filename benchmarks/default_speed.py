@@ -9,7 +9,7 @@ import sys
 import tempfile
 
 import plain
-from measuring import record, timed
+from measuring import chosen_by, record, timed
 from trials import FOUR_BLACK_BIRDS, some_classes
 
 import opal
@@ -22,7 +22,7 @@ with tempfile.TemporaryDirectory() as os.environ["OPAL_CACHE"]:
     paths = list(birds.split("test").table.path[:PHOTOS])
     passes = [plain.one_pass(paths, 13)]
     model, seconds = timed(lambda: opal.fit(training))
-    chosen = " ".join(f"{slot.kind}:{slot.side**2:.0%}" for slot in model.network.slots)
+    chosen = chosen_by(model.network)
 
     candidates = model.recipe.candidates(central=1)
     model.network.slots = [candidates.small[0], candidates.larger["part"][0]]

@@ -57,6 +57,12 @@ def peak_gib(usage=None) -> float:
     return usage.ru_maxrss / 2 ** (30 if sys.platform == "darwin" else 20)
 
 
+def chosen_by(network) -> str:
+    """The default's boxes, and whether it has a kernel classifier."""
+    boxes = [f"{slot.kind}:{slot.side**2:.0%}" for slot in network.slots]
+    return " ".join(boxes + ["kernel"] * bool(network.examples_kept))
+
+
 def record(table: str, row: dict[str, object]) -> None:
     """Put a row in results/TABLE.csv, in place of any earlier one for that data, recipe, seed and hardware."""
     import pandas as pd

@@ -24,8 +24,10 @@ def record_runs(out: Path) -> None:
 if __name__ == "__main__":
     out = Path(sys.argv[1])
     out.mkdir(parents=True, exist_ok=True)
+    so_far = {data: [] for data in NAMES}
     for data, variant in (each.split(":") for each in sys.argv[2:] or RUNS):
+        so_far[data].append(variant)
         parameters = {"scale": "paper", "dataset": data, "crop": data == "cub", "seeds": 1, "out": str(out)}
-        parameters |= {"backbone": "convnext_tiny.fb_in1k", "variants": variant}
+        parameters |= {"backbone": "convnext_tiny.fb_in1k", "variants": ";".join(so_far[data])}
         papermill.execute_notebook(NOTEBOOK, out / f"{data}-{variant}.ipynb", parameters, log_output=True)
         record_runs(out)

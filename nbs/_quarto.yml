@@ -59,6 +59,9 @@ website:
           - course/22_where_to_look.ipynb
           - course/23_choosing.ipynb
           - course/24_auditing.ipynb
+      - section: The reproduction
+        contents:
+          - course/25_reproduction.ipynb
       - section: Manual
         contents: manual/*
       - section: Reproduce

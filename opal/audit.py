@@ -52,7 +52,6 @@ class Remedies:
         self.data = [_from_here(source, "YOUR_PHOTOS") for source in model.sources or [""]]
         self.columns = [f"--{name.replace('_', '-')}={column}" for name, column in model.columns.items()]
         self.run = _from_here(model.folder, "YOUR_RUN")
-        self.has_blanks = "YOUR_PHOTOS" in self.data or self.run == "YOUR_RUN"
 
     def command(self, *words: str) -> str:
         line = [

@@ -104,10 +104,8 @@ def plot_roc(scores: "Scores", panel: Axes | None = None) -> None:
 def plot_risk_coverage(scores: "Scores", panel: Axes | None = None) -> None:
     "The error rate that remains as the least confident photos are referred to a person."
     panel, (confidence, predicted) = _panel(panel), scores.probabilities.max(1)
-    wrong, answered = (
-        (predicted != scores.labels)[confidence.argsort(descending=True)],
-        np.arange(len(predicted)) + 1,
-    )
+    wrong = (predicted != scores.labels)[confidence.argsort(descending=True)]
+    answered = np.arange(len(predicted)) + 1
     panel.plot(
         100 * answered / len(answered), 100 * wrong.numpy().cumsum() / answered, color=BLUE, clip_on=False
     )

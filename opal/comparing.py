@@ -98,10 +98,9 @@ class Run:
         started = time.perf_counter()
         model = self.model(photos)
         history = model.history
+        seconds = max(time.perf_counter() - started, float(history.seconds.sum()))  # it may have resumed
         costs = {
-            "seconds": max(
-                time.perf_counter() - started, float(history.seconds.sum())
-            ),  # it may have resumed
+            "seconds": seconds,
             "stages": history.stage.nunique(),
             "loss_terms": len(history.filter(like="loss_").columns),
         }
@@ -157,16 +156,16 @@ def paired_interval(ours: pd.DataFrame, theirs: pd.DataFrame, measure: str) -> t
     return mean, mean - reach, mean + reach
 
 
-def summary_table(runs: pd.DataFrame, measures: Sequence[str]) -> pd.DataFrame:
-    "A row for each recipe. Differences are from the first."
+def summary_table(runs: pd.DataFrame, measures: Sequence[str], first: str) -> pd.DataFrame:
+    "A row for each recipe, with its differences from the `first` if that has any runs."
     groups, rows = dict(list(runs.groupby("recipe", sort=False))), {}
     for name, own in groups.items():
         row: dict[str, float] = {"seeds": len(own)}
         for measure in (each for each in measures if each in runs):
             row |= {measure: own[measure].mean(), f"{measure}_sd": own[measure].std()}
-            if name != runs.recipe.iloc[0]:
+            if name != first and first in groups:
                 names = [f"{measure}_difference{suffix}" for suffix in ("", "_low", "_high")]
-                row |= dict(zip(names, paired_interval(own, groups[runs.recipe.iloc[0]], measure)))
+                row |= dict(zip(names, paired_interval(own, groups[first], measure)))
         rows[name] = row
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("recipe").dropna(axis=1, how="all")
     by_measure = [table.filter(regex=f"^{measure}(_sd|_difference.*)?$") for measure in measures]
@@ -258,7 +257,7 @@ def compare(
         planned = planned_runs(photos, made, seed_list(seeds), folder, faithfulness)
         data_name = Path(data).name if isinstance(data, str | Path) else ""
         runs = _runs_table(_runs_here(planned, shard_of(shard)), photos, data_name, faithfulness)
-        table = summary_table(runs, measures)
+        table = summary_table(runs, measures, first=next(iter(made)))
         if folder:
             _save_tables(runs, table, folder / files[0], folder / f"{files[1]}.csv")
     return table

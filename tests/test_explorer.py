@@ -120,6 +120,10 @@ def test_browsing_and_uploading(page, run_in_lab, run, toy, tmp_path):
         expect(status).to_contain_text(words)
         if path == "large.bmp":
             expect(cards.first).to_contain_text("None of these?")
+            cards.first.locator(".tag").first.click()
+            expect(page.locator(".box.rejected").first).to_be_visible()
+            page.get_by_role("button", name="Take back").click()
+            expect(page.locator(".box.rejected")).to_have_count(0)
         choose(page, "Show", "Test photos")
         page.get_by_role("button", name="Next").click()
         expect(status).to_contain_text("labelled")

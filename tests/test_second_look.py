@@ -18,7 +18,6 @@ from opal.metrics.scores import MEANINGS
 from opal.networks.acceleration import fastest_dtype
 from opal.report import write_report
 from opal.second_look.boxes import squares
-from opal.second_look.nested import Contest
 from opal.training.features import FirstLooks
 
 
@@ -121,14 +120,21 @@ def test_only_class_labels_and_training_photos_enter(model, toy):
 
 
 def test_a_kernel_classifier_keeps_every_promise(class_folders, small, tmp_path, monkeypatch):
-    monkeypatch.setattr(Contest, "winner", lambda *_: KernelClassifier)
+    def always_kernel(trial, readings):
+        return KernelClassifier, trial.logits(readings, KernelClassifier)
+
+    monkeypatch.setattr("opal.second_look.method.best_classifier", always_kernel)
     assert opal.check_method("fast", m=2, **small).network.examples_kept
 
     photos = class_folders({"jay": 8, "owl": 8})
     model = opal.fit(photos, tmp_path / "run", m=2, **small)
-    assert "likeness to every training photo" in model.summary[1]
+    assert "kernel classifier" in model.summary[1] and opal.fit(photos, like=model).network.examples_kept
     assert opal.evaluate(model, photos, faithfulness=4, attacked=0)["leak"] < 1e-4
     opal.load(tmp_path / "run").export(tmp_path / "model.onnx", check_on=photos)
+
+
+def test_two_folds_still_score_the_boxes_that_matter(toy):
+    assert opal.fit(toy, folds=2).held_out["accuracy"] > 85
 
 
 def test_a_second_fit_reads_no_crop_again(class_folders, small, monkeypatch):

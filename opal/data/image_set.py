@@ -38,9 +38,8 @@ class ImageSet:
     table: pd.DataFrame
     part_names: tuple[str, ...] = ()
     sources: tuple[str, ...] = ()  # the folders and files that hold just these photos, if any do
-    columns: dict[str, str] = field(
-        default_factory=dict
-    )  # the other arguments that `load_data` needs for those
+    # The other arguments that `load_data` needs for those.
+    columns: dict[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.table)

@@ -73,9 +73,8 @@ def open_header(source: Path | io.BytesIO) -> Image.Image:
         raise UnreadKind(
             "it is a DICOM file. Export it as PNG with the window you want, as dcm2pnm or pydicom can"
         )
-    is_avif = (
-        b"avif" in start[: int.from_bytes(start[:4])]
-    )  # among its brands, of which the first may be HEIF's
+    # Among its brands, of which the first may be HEIF's.
+    is_avif = b"avif" in start[: int.from_bytes(start[:4])]
     if pillow_heif.get_file_mimetype(start).startswith(("image/heic", "image/heif")) and not is_avif:
         heif: Image.Image = pillow_heif.HeifImageFile(source)
         return heif

@@ -57,9 +57,8 @@ def deal_folds(training: pd.DataFrame, folds: int) -> pd.Series:
         fold = training.given_fold.rank(method="dense").fillna(0).astype(int) - 1
     else:
         rank, home = shuffled_ranks(training, "fold")
-        fold = ((rank + home.groupby(home).ngroup()) % folds).where(
-            rank >= 0, -1
-        )  # classes start at different folds
+        # Classes start at different folds.
+        fold = ((rank + home.groupby(home).ngroup()) % folds).where(rank >= 0, -1)
     return fold.mask(_needed_for_training(training, fold), -1)
 
 # %% ../../nbs/library/data/splits.ipynb #8591849e
@@ -69,16 +68,14 @@ def plan_splits(photos: ImageSet, folds: int = 0, sets_aside: bool = True) -> Im
     table = table.assign(block=table.group, fold=-1)
     if "given_fold" in table:
         table["given_fold"] = table.given_fold.fillna(table.groupby("group").given_fold.transform("first"))
-        if (
-            table.groupby("group").given_fold.nunique().max() == 1
-        ):  # otherwise our splits would cut through a group
+        # Otherwise our splits would cut through a group.
+        if table.groupby("group").given_fold.nunique().max() == 1:
             table["block"] = table.given_fold.map("fold {}".format).where(
                 table.given_fold.notna(), table.group
             )
     beside = table.split.mask(table.split == "").groupby(table.group).transform("first")
-    table["split"] = table.split.where(
-        table.split != "", beside.fillna("")
-    )  # if only some sources have a split
+    # If only some sources have a split.
+    table["split"] = table.split.where(table.split != "", beside.fillna(""))
     if not sets_aside:
         return replace(photos, table=table.assign(split=table.split.replace("", "train")))
     if (unsplit := table.split == "").any():

@@ -79,9 +79,8 @@ def _oval(
 # %% ../../nbs/library/data/toy.ipynb #0a266083
 def _body(traits: pd.Series) -> list[Shape]:
     style = {part: STYLES[part].index(traits[part]) for part in STYLES}
-    feathers = [[0.0], [-0.3, 0.3], [-0.45, -0.15, 0.15, 0.45], [0.25, 0.5]][
-        style["tail"]
-    ]  # plain, forked, fanned, cocked
+    # Plain, forked, fanned, cocked.
+    feathers = [[0.0], [-0.3, 0.3], [-0.45, -0.15, 0.15, 0.45], [0.25, 0.5]][style["tail"]]
     shapes = [
         (_oval(-0.5 + 0.06j - 0.27 * np.exp(1j * tilt), 0.32, 0.08, tilt), PAINT[traits["tail"]])
         for tilt in feathers
@@ -179,9 +178,8 @@ def write_toy_birds(folder: Path, species: int = 6, train: int = 12, test: int =
         name = f"{traits.index[label]}/bird_{number:04d}.jpg"
         (folder / "images" / name).parent.mkdir(parents=True, exist_ok=True)
         image.save(folder / "images" / name, quality=92)
-        if index >= train and (twin := label ^ 1) < min(
-            species, 6
-        ):  # species 1 and 2 are twins, 3 and 4, 5 and 6
+        # Species 1 and 2 are twins, 3 and 4, 5 and 6.
+        if index >= train and (twin := label ^ 1) < min(species, 6):
             differences(image, draw_bird(traits.iloc[twin], pose)[0]).save(folder / "twins" / f"{number}.png")
             twins.append(f"{number} {traits.index[twin]}\n")
         facts = {

@@ -205,9 +205,8 @@ def slot_rows(why: Explanation, longest: float | None = None) -> Image.Image:
         legend = Image.new("RGB", (140, PATCH_SIDE), "white")
         drawing.write(legend, (0, 2), title)
         bar, colour = (0, 23, 130 * abs(value) / longest, 33), drawing.slot_colour(slot)
-        ImageDraw.Draw(legend).rectangle(
-            bar, fill=colour if value >= 0 else None, outline=colour
-        )  # hollow: against
+        # Hollow: against.
+        ImageDraw.Draw(legend).rectangle(bar, fill=colour if value >= 0 else None, outline=colour)
         shape = "" if why.without_colour is None else f" (shape {why.without_colour[slot]:.2f})"
         drawing.write(legend, (0, 38), f"{value:+.3f}" + (", weak" if weak else shape), 11)
         here = drawing.patch(why.photo, why.boxes[slot])

@@ -78,9 +78,8 @@ def _quantised(model: Any) -> Any:
     import onnxscript.optimizer
     from onnxruntime.quantization import quantize_dynamic
 
-    onnxscript.optimizer.optimize(
-        model, input_size_limit=10**9, output_size_limit=10**9
-    )  # transposed weights become constants
+    # Transposed weights become constants.
+    onnxscript.optimizer.optimize(model, input_size_limit=10**9, output_size_limit=10**9)
     onnx_ir.passes.common.DeduplicateHashedInitializersPass()(model)  # both looks share them
     graph = onnx_ir.to_proto(model)
     names = [
@@ -97,10 +96,8 @@ def _quantised(model: Any) -> Any:
 
 
 def onnx_graph(model: Predictor, int8: bool) -> Any:
-    example, sides = (
-        torch.zeros(1000, 1400, 3, dtype=torch.uint8),
-        {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC},
-    )
+    example = torch.zeros(1000, 1400, 3, dtype=torch.uint8)
+    sides = {0: torch.export.Dim.DYNAMIC, 1: torch.export.Dim.DYNAMIC}
     with _quietly(), torch.no_grad():
         program: Any = torch.onnx.export(
             Answer(model).eval(),

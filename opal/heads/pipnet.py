@@ -80,9 +80,8 @@ class PIPNetHead(Head):
         "They look across the batch, so they are not `per_photo`."
 
         def loss(evidence: Evidence, batch: Batch) -> dict[str, Tensor]:
-            rising = align or min(
-                1, self.epoch / max(1, self.pretrain_epochs)
-            )  # 0 means: rise to 1 while pretraining
+            # 0 means: rise to 1 while pretraining
+            rising = align or min(1, self.epoch / max(1, self.pretrain_epochs))
             terms = {
                 "align": rising * align_loss(evidence.extras["shares"]),
                 "tanh": tanh * tanh_loss(evidence.embedding),

@@ -156,9 +156,8 @@ class ProtoPNetHead(PrototypeHead):
             edges = [
                 (band * height // self.m, math.ceil((band + 1) * height / self.m)) for band in range(self.m)
             ]
-            return torch.stack(
-                [lines[:, top:bottom].mean(1) for top, bottom in edges], dim=1
-            )  # B × m × depth
+            # B × m × depth
+            return torch.stack([lines[:, top:bottom].mean(1) for top, bottom in edges], dim=1)
 
         means, labels = map(torch.cat, zip(*((bands(each), own) for each, own in photos())))
         return torch.cat([means[labels == label].mean(0) for label in range(self.num_classes)])

@@ -80,15 +80,13 @@ class TesNetHead(ProtoPNetHead):
 
     def stages(self, plain: Stage) -> list[Stage]:
         "Of the authors' 11 epochs before the push, 5 are warm and the last 2 have a tenth of the rate."
-        warm, shared = (
-            max(1, round(plain.epochs * 5 / 11)),
-            replace(
-                plain,
-                parameters=list(self.add_on.parameters()),
-                weight_decay=self.decay,
-                after_step=self.rescale,
-                may_keep=False,
-            ),
+        warm = max(1, round(plain.epochs * 5 / 11))
+        shared = replace(
+            plain,
+            parameters=list(self.add_on.parameters()),
+            weight_decay=self.decay,
+            after_step=self.rescale,
+            may_keep=False,
         )
 
         def slowing(done: float) -> float:

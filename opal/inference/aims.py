@@ -32,9 +32,8 @@ class Rule:
     "A photo is referred if it is unfamiliar, if the answer is too unsure, or if it may be of a watched class."
 
     least_confidence: float = 0
-    watched: list[tuple[int, float]] = field(
-        default_factory=list
-    )  # a class, and the probability from which it counts
+    # A class, and the probability from which it counts.
+    watched: list[tuple[int, float]] = field(default_factory=list)
     report: str = ""  # what it promises and costs
 
     def refers(self, probabilities: Tensor, unfamiliar: Tensor) -> Tensor:

@@ -117,10 +117,8 @@ class Predictor:
 
     def verdicts(self, evidence: Evidence) -> tuple[Tensor, Tensor, Tensor | None]:
         "The probabilities, whether each photo is unfamiliar and, if there is a rule, whether it is referred."
-        probabilities, unfamiliar = (
-            self.calibration.probabilities(evidence.logits),
-            self.calibration.unfamiliar(evidence),
-        )
+        probabilities = self.calibration.probabilities(evidence.logits)
+        unfamiliar = self.calibration.unfamiliar(evidence)
         return probabilities, unfamiliar, self.rule.refers(probabilities, unfamiliar) if self.rule else None
 
     def warn_if_uncropped(self, boxes: Boxes) -> None:

@@ -16,10 +16,9 @@ from ..data.boxes import areas, inside, scattered
 from .faithfulness import Seen, drawn
 
 # %% ../../nbs/library/metrics/curves.ipynb #97f51c8d
-SHARES, SIDE = (
-    (0.05, 0.15, 0.4),
-    56,
-)  # of the pixels, at the points between 0 and 1; and the side of a ranking
+# Of the pixels, at the points between 0 and 1; and the side of a ranking.
+SHARES = (0.05, 0.15, 0.4)
+SIDE = 56
 
 
 def ranks(boxes: Tensor, contributions: Tensor) -> Tensor:

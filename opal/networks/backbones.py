@@ -86,11 +86,9 @@ def timm_blueprint(name: str) -> dict[str, Any]:
 def _from_timm(blueprint: dict[str, Any], size: int, pretrained: bool) -> tuple[nn.Module, dict[str, Any]]:
     import timm
 
-    name, config, options = (
-        blueprint["architecture"],
-        blueprint["config"],
-        blueprint["options"] | {"num_classes": 0},
-    )
+    name = blueprint["architecture"]
+    config = blueprint["config"]
+    options = blueprint["options"] | {"num_classes": 0}
     if name.startswith("convnext"):
         options["drop_path_rate"] = 0.1
     if (
@@ -196,10 +194,9 @@ class Backbone(nn.Module):
         self.stride = getattr(self.body, "feature_info", [{"reduction": 32}])[-1]["reduction"]
         self.stride = self.stride if abs(size / self.stride - self.grid[0]) < 1 else size // self.grid[0]
         self.span = min(1, self.grid[0] * self.stride / size)  # the share of each side that whole cells cover
-        self.span, self.margin = (
-            1 if dense else self.span,
-            (2**dense - 1) / 2,
-        )  # a dense cell overlaps its neighbours
+        # A dense cell overlaps its neighbours.
+        self.span = 1 if dense else self.span
+        self.margin = (2**dense - 1) / 2
         self.any_size = getattr(self.body, "dynamic_img_size", False) or not config.get("fixed_input_size")
         if isinstance(source, nn.Module):  # it has no configuration to ask
             try:

@@ -36,18 +36,16 @@ def detector_for(boxed: Tensor, cells: Tensor) -> Tensor:
         own = boxed[(boxed - mean) @ weights > 0.5]
         scores = every @ weights - mean @ weights
         usual_peak = scores.view(len(cells), -1).amax(1).quantile(0.25)
-        matches = every[
-            scores > (4 * usual_peak).clamp(0.25, FOUND)
-        ]  # fainter ones, if other photos are quiet
+        # Fainter ones, if other photos are quiet.
+        matches = every[scores > (4 * usual_peak).clamp(0.25, FOUND)]
         weights = fitted(torch.cat([own, matches]) if len(own) else boxed)
     return torch.cat([weights, -(mean @ weights)[None]])
 
 # %% ../../nbs/library/networks/eraser.ipynb #869d28a4
 FINE, LEVELS = 112, 8  # the side of an outline, and the levels of each colour channel
-MANY_CELLS, TRIM = (
-    12,
-    0.75,
-)  # on a map with so many rows, a find gets a margin, of which so much is not painted
+# On a map with so many rows, a find gets a margin, of which so much is not painted.
+MANY_CELLS = 12
+TRIM = 0.75
 
 
 def _scaled(images: Tensor, side: int) -> Tensor:
@@ -123,9 +121,8 @@ class Eraser(nn.Module):
         "Unit cells → B × detectors × H × W."
         scores = F.linear(cells, self.detectors[:, :-1], self.detectors[:, -1]).mT.reshape(-1, *grid)
         found = grown(scores > FOUND, 1) & (scores > SPREAD)
-        found = (
-            grown(found, 1) if grid[0] >= MANY_CELLS else grown(found, 1) & (scores > SPREAD / 2)
-        )  # coarse cells need no margin
+        # Coarse cells need no margin.
+        found = grown(found, 1) if grid[0] >= MANY_CELLS else grown(found, 1) & (scores > SPREAD / 2)
         return found.view(len(cells), -1, *grid)
 
     def decoyed(self, raw: Tensor) -> Tensor:
@@ -167,10 +164,8 @@ def erased(photo: Tensor, outline: Tensor) -> Tensor:
     "3 × height × width, with what is inside the `outline` painted out."
     photo, size = photo.to(outline.device).float(), photo.shape[1:]
     paint = filled(_scaled(photo[None], 28)[0], _scaled(outline[None, None], 28)[0, 0] > 0.05)
-    paint, inside = (
-        F.interpolate(paint[None], size, mode="bilinear")[0],
-        F.interpolate(outline[None, None].float(), size)[0],
-    )
+    paint = F.interpolate(paint[None], size, mode="bilinear")[0]
+    inside = F.interpolate(outline[None, None].float(), size)[0]
     return torch.where(inside > 0, paint, photo)
 
 

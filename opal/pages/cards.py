@@ -43,9 +43,8 @@ class Deck:
     def add(self, why: Explanation, name: str = "") -> None:
         region, second = np.reshape(why.photo.region, (2, 2)), why.runner_up()
         shares = ((why.boxes.reshape(-1, 2, 2) - region[0]) / (region[1] - region[0])).reshape(-1, 4)
-        size = (
-            256 * (region[1] - region[0]) / (region[1] - region[0]).max()
-        )  # the smallest that it is shown at
+        # The smallest that it is shown at.
+        size = 256 * (region[1] - region[0]) / (region[1] - region[0]).max()
         alike = [why.look_alikes(slot) for slot in range(len(why.boxes))]
         card = {
             "name": name,

@@ -46,10 +46,8 @@ class Viewer(Drawn):
         self.filter = dropdown("Show", [*self.lists, GUIDE], self._list)
         self.label, self.photo = dropdown("Class", [], self._list), dropdown("Photo", [], self._choose)
         self.slot, self.rival = dropdown("Heat map", [], self._draw), dropdown("Compare", [], self._draw)
-        self.steps, self.status = (
-            [button("Previous", lambda: self.step(-1)), button("Next", lambda: self.step(1))],
-            widgets.HTML(),
-        )
+        self.steps = [button("Previous", lambda: self.step(-1)), button("Next", lambda: self.step(1))]
+        self.status = widgets.HTML()
 
     @property
     def photos(self) -> pd.DataFrame:

@@ -62,10 +62,8 @@ def _examples(
 
 def _plain_parts(network: SecondLook, looks: FirstLooks, indices: list[int], slot: Slot) -> list[Tensor]:
     "The unit cells of a crop of each part in turn, from photos without the region, and a 0 for each."
-    pixels, maps = (
-        looks.photos[indices].pixels or [],
-        network.finder.part_maps(network.neck(looks.maps(indices))),
-    )
+    pixels = looks.photos[indices].pixels or []
+    maps = network.finder.part_maps(network.neck(looks.maps(indices)))
     rows = torch.arange(len(indices), device=maps.device)
     sizes = torch.stack(list(map(size_of, pixels))).to(maps.device)
     boxes = network.squares_at(maps[rows, rows % maps.shape[1], None], [slot], sizes)[:, 0]

@@ -88,7 +88,10 @@ class Spots(nn.Module):
         "One for each of several `subsets` of the photos, given as masks. What needs no labels is computed once."
         mean = raw.mean((0, 1))
         cells = unit(raw - mean)
-        inverse, members = ridge_inverse(covariance(cells), ridge=0.1), F.one_hot(labels, num_classes).T
+        inverse, members = (
+            ridge_inverse(covariance(cells), CONSTANTS.spot_ridge),
+            F.one_hot(labels, num_classes).T,
+        )
         odd, results = oddness(cells, inverse), []
         for subset in subsets:
             own, others = (

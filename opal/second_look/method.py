@@ -22,12 +22,13 @@ from .candidates import Candidates
 from .constants import CONSTANTS
 from .crops import CropDataSets, Crops
 from .erasing import crop_eraser_for
-from .nested import Contest, slots_by_fold, stacked
+from .nested import best_classifier, rescaled, slots_by_fold, stacked
 from .network import SecondLook
 from .survey import Survey, fit_parts
 from ..support.messages import OpalError, require_choice
 from ..training.backgrounds import Backgrounds
 from ..training.data_sets import DataSets
+from ..training.features import FirstLooks
 from ..training.held_out import HeldOut
 from ..training.ignoring import eraser_for
 from ..training.method import BackboneMethod, Fitted, Task, register_method
@@ -77,63 +78,77 @@ class SecondLookMethod(BackboneMethod):
     def candidates(self, central: int = 0) -> Candidates:
         return Candidates.of(self.m, self.where, self.side, self.cover, self.crop, central)
 
+    def offered(self, network: SecondLook, task: Task, looks: FirstLooks, trial: Trial) -> Candidates:
+        "Find the parts, or take those of the model to be like."
+        if (like := cast(SecondLook | None, task.like)) is None:
+            count = max(CONSTANTS.parts, self.m or 0)
+            return self.candidates(central=fit_parts(network, looks, task.training, trial, count))
+        network.neck.load_state_dict(like.neck.state_dict())
+        network.finder.parts = like.finder.parts.to(network.device)
+        return self.candidates()
+
     def fit(self, network: SecondLook, task: Task) -> Fitted:
         started, training = time.perf_counter(), task.training
         looks = cast(CropDataSets, task.data).first_looks()
-        trial = Trial.of(
+        summaries = looks.summaries(training)[:, None]
+        plain = Trial.of(
             task.photos.table.iloc[training], looks.labels[training], self.folds or 5, self.balanced
         )
-        summaries, like = looks.summaries(training)[:, None], cast(SecondLook | None, task.like)
-        if like is None:
-            candidates = self.candidates(
-                fit_parts(network, looks, training, trial, max(CONSTANTS.parts, self.m or 0))
-            )
-        else:
-            network.neck.load_state_dict(like.neck.state_dict())
-            network.finder.parts, candidates = like.finder.parts.to(network.device), self.candidates()
+        candidates = self.offered(network, task, looks, plain)
+        kept = cast(SecondLook, task.like).slots if task.like else []
+
         network.eraser = eraser_for(looks, training, task.regions, task.earlier, copies_backbone=False)
+        one_of_each = kept or [candidates.small[0], candidates.small[-1], *candidates.larger["part"][:1]]
         inherited = getattr(task.earlier, "crop_eraser", None)
-        sizes = (
-            like.slots
-            if like
-            else [candidates.small[0], candidates.small[-1], *candidates.larger["part"][:1]]
-        )
-        network.crop_eraser = crop_eraser_for(network, looks, training, sizes, inherited)
-        backgrounds = Backgrounds.of(looks, training, trial)
-        plain, trial = trial, against_backgrounds(trial, backgrounds, summaries)
+        network.crop_eraser = crop_eraser_for(network, looks, training, one_of_each, inherited)
+        backgrounds = Backgrounds.of(looks, training, plain)
+        trial = against_backgrounds(plain, backgrounds, summaries)
 
-        with_spots = any(slot.kind == "spot" for slot in (like.slots if like else candidates.small))
+        with_spots = any(slot.kind == "spot" for slot in kept or candidates.small)
         survey = Survey(Crops(looks, network), training, trial, with_spots)
-        choices: dict[int | None, list[Slot]] = (
-            {None: like.slots} if like else slots_by_fold(survey, candidates, summaries)
+        held_out = _fit_head(
+            network, survey, {None: kept} if kept else slots_by_fold(survey, candidates, summaries)
         )
-        network.slots = choices[None]
-
-        wanted = list(dict.fromkeys(slot for slots in choices.values() for slot in slots))
-        readings = survey.read(torch.arange(len(training)), wanted, "Reading boxes")
-        contest = Contest(trial, readings)
-        head = trial.fitted(stacked(readings, network.slots), kind=contest.winner(network.slots))
-        network.head = head.to(network.device)
-
         if task.validation or not trial.fold_numbers:
             held_out = task.validated()
-        else:
-            held, logits = trial.answered, contest.out_of_fold(choices)
-            held_out = HeldOut(
-                "Out-of-fold", torch.tensor(training)[held].tolist(), logits[held], trial.labels[held]
-            )
 
         notes = [_choice(network), *_price(task, held_out, trial, summaries), *backgrounds.notes()]
         if trial is not plain:
             notes.append("Photos with an unusual background for their class were given more weight.")
+        if kept and held_out.kind == "Out-of-fold":
+            notes.append(
+                "The boxes are the earlier model's, so any photos that chose them flatter this accuracy."
+            )
         history = _history(held_out, time.perf_counter() - started)
         task.on_epoch(history.to_dict("records")[0])
         return Fitted(held_out, history, notes, looks)
 
+
+def _fit_head(network: SecondLook, survey: Survey, choices: dict[int | None, list[Slot]]) -> HeldOut:
+    "Give the network its slots and its head. Each fold is answered with the slots that it chose."
+    trial, network.slots = survey.trial, choices[None]
+    wanted = list(dict.fromkeys(slot for slots in choices.values() for slot in slots))
+    readings = survey.read(torch.arange(len(survey.training)), wanted, "Reading boxes")
+    kind, final = best_classifier(trial, stacked(readings, network.slots))
+    network.head = trial.fitted(stacked(readings, network.slots), kind=kind).to(network.device)
+
+    logits, held = final.clone(), trial.answered
+    for fold, slots in choices.items():
+        if slots != network.slots:
+            own = rescaled(trial.logits(stacked(readings, slots), kind), like=final, rows=held)
+            logits[trial.folds == fold] = own[trial.folds == fold]
+    return HeldOut(
+        "Out-of-fold", torch.tensor(survey.training)[held].tolist(), logits[held], trial.labels[held]
+    )
+
 # %% ../../nbs/library/second_look/method.ipynb #c55a35e0
 def _choice(network: SecondLook) -> str:
     boxes = ", ".join(f"a {slot.kind} ({slot.side**2:.0%})" for slot in network.slots)
-    by_kernel = " Each is scored by its likeness to every training photo's." if network.examples_kept else ""
+    by_kernel = (
+        " A kernel classifier also compares each with every training photo's."
+        if network.examples_kept
+        else ""
+    )
     return f"Reads these boxes, each given with its share of the photo: {boxes}.{by_kernel}"
 
 

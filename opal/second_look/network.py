@@ -56,6 +56,9 @@ class SecondLook(BackboneNetwork):
         counts = {"parts": len(self.finder.parts), "examples": self.examples_kept}
         return super().blueprint() | {"slots": list(map(asdict, self.slots))} | counts
 
+    def prototype_count(self, evidence: Evidence) -> int:
+        return super().prototype_count(evidence) + self.examples_kept * len(self.slots)
+
     def prepare(self, photo: Photo) -> Tensor:
         return torch.from_numpy(np.array(photo.image)).permute(2, 0, 1)
 
@@ -95,9 +98,8 @@ class SecondLook(BackboneNetwork):
         outlines = outlines if decoys is None else outlines | decoys
         if torch.compiler.is_exporting():  # a graph cannot branch on a photo
             return tokens(torch.stack(list(all_erased(crops, outlines))))[0], outlines
-        for row in (
-            outlines.flatten(1).any(1).nonzero()[:, 0].tolist()
-        ):  # singly, so that no crop affects another
+        to_paint = outlines.flatten(1).any(1).nonzero()[:, 0].tolist()
+        for row in to_paint:  # singly, so that no crop affects another
             plain[row] = tokens(all_erased(crops[row, None], outlines[row, None])[0][None])[0][0]
         return plain, outlines
 
@@ -146,11 +148,9 @@ class SecondLook(BackboneNetwork):
         cells, boxes, readings, summaries = features.split(
             [self.grid[0] * self.grid[1], 4, depth, depth], dim=2
         )
-        slot_maps, terms, directions = (
-            cells.unflatten(2, self.grid),
-            self.head(readings),
-            self.head.directions(readings),
-        )
+        slot_maps = cells.unflatten(2, self.grid)
+        terms = self.head(readings)
+        directions = self.head.directions(readings)
         evidence = Evidence(
             logits=terms.sum(-1),
             embedding=directions.flatten(1),

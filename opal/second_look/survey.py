@@ -39,16 +39,19 @@ def _in_float32(backbone: Backbone) -> Iterator[None]:
 
 def fit_parts(network: SecondLook, looks: FirstLooks, training: list[int], trial: Trial, count: int) -> int:
     "Fit the neck and so many part detectors. Returns the number of the part that lies nearest to the others."
-    classes = torch.randperm(int(trial.labels.max()) + 1)[
-        : CONSTANTS.part_photos // 3
-    ]  # each needs a few photos
+    # Each needs a few photos.
+    classes = torch.randperm(int(trial.labels.max()) + 1)[: CONSTANTS.part_photos // 3]
     rows = weighted_sample(trial.importance * torch.isin(trial.labels, classes), CONSTANTS.part_photos)
     with _in_float32(network.backbone):
         raw = torch.cat([looks.maps(chunk) for chunk in chunks([training[row] for row in rows])])
     network.neck.fit([raw])
     smooth = network.neck(raw)
     network.finder.parts = find_parts(
-        smooth, trial.labels[rows].to(raw.device), count, max(12, count + 4), CONSTANTS.parts_apart
+        smooth,
+        trial.labels[rows].to(raw.device),
+        count,
+        max(CONSTANTS.part_clusters, count + 4),
+        CONSTANTS.parts_apart,
     )
     places = strongest(network.finder.part_maps(smooth))[1].float()
     return int((places[:, :, None] - places[:, None]).norm(dim=-1).mean((0, 1)).argmin())
@@ -92,16 +95,15 @@ class Survey:
             readings[folds == fold] = self.crops.readings(indices, slots, finder, title)
         return dict(zip(slots, readings.unbind(1)))
 
-# %% ../../nbs/library/second_look/survey.ipynb #8d205656
+# %% ../../nbs/library/second_look/survey.ipynb #6eedb467
 def trial_rows(trial: Trial, probabilities: Tensor) -> Tensor:
+    "The rows to choose boxes on, given the probe's `probabilities` for every photo."
     counts = trial.labels.bincount()
-    confusion = (
-        torch.zeros(len(counts), len(counts)).index_add(0, trial.labels, probabilities) / counts[:, None]
-    )
-    pairs = (confusion + confusion.T).triu(1).flatten().argsort(descending=True, stable=True)
-    order = torch.tensor(
-        list(dict.fromkeys(torch.stack(torch.unravel_index(pairs, confusion.shape), 1).flatten().tolist()))
-    )
+    confusion = torch.zeros(len(counts), len(counts)).index_add(0, trial.labels, probabilities)
+    confusion = confusion / counts[:, None]
+    worst_first = (confusion + confusion.T).triu(1).flatten().argsort(descending=True, stable=True)
+    pairs = torch.stack([worst_first // len(counts), worst_first % len(counts)], dim=1)
+    order = torch.tensor(list(dict.fromkeys(pairs.flatten().tolist())))  # each class where it first appears
     wanted = counts[order].clamp(max=CONSTANTS.photos_a_class).cumsum(0)
     hardest = order[: 1 + int((wanted < CONSTANTS.trial_photos).sum())]
     return weighted_sample(trial.importance * torch.isin(trial.labels, hardest), CONSTANTS.trial_photos)

@@ -93,10 +93,8 @@ class SecondLookOfFormat2(BackboneNetwork):
         cells = None if self.eraser is None else self.eraser(raw)
         outlines = None if self.eraser is None or cells is None else self.eraser.outlines(pixels, cells)
         slot_maps, painted = self.finder(raw, self.neck(raw), self.slots, cells), all_erased(pixels, outlines)
-        locations, sizes = (
-            strongest(slot_maps)[1],
-            torch.stack([size_of(each) for each in pixels]).to(self.device),
-        )
+        locations = strongest(slot_maps)[1]
+        sizes = torch.stack([size_of(each) for each in pixels]).to(self.device)
         boxes = squares(
             (locations.flip(-1) + 0.5) * self.span / self.grid[0], self.get_buffer("sides"), sizes
         )

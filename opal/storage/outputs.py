@@ -27,9 +27,8 @@ def _written(out: Path) -> dict[str, list[str]]:
     "The checksums that each of our files may have."
     with suppress(OSError, ValueError):
         return dict(json.loads((out / "pictures" / PICTURES_MARKER).read_bytes()))
-    unlisted = (
-        path for path in out.glob("pictures/*.jpg") if re.search(r"-[0-9a-f]{10}$", path.stem)
-    )  # by version 0.1
+    # By version 0.1.
+    unlisted = (path for path in out.glob("pictures/*.jpg") if re.search(r"-[0-9a-f]{10}$", path.stem))
     return {f"pictures/{path.name}": [checksum(path)] for path in unlisted}
 
 

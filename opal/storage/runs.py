@@ -81,9 +81,8 @@ class RunFolder:
         names = {child.name for child in self.path.iterdir() if not child.name.startswith(".")}
         if names and "run.json" not in names:
             raise OpalError(f"{self.path} holds files that are not a run's. Choose a new or empty folder.")
-        if (
-            not names or names == {"run.json"} and not self.read()["finished"]
-        ):  # no epoch yet, so nothing to lose
+        # No epoch yet, so nothing to lose.
+        if not names or names == {"run.json"} and not self.read()["finished"]:
             self.write({"format": FORMAT, "finished": False, "recipe": recipe, "data": data, "code": code})
         record = self.read()
         was, now = (

@@ -17,9 +17,8 @@ from torch import Tensor
 # %% ../../nbs/library/support/memory.ipynb #5fbd7c6e
 @contextmanager
 def freed_memory_kept() -> Iterator[None]:
-    torch.empty(
-        2**25 - 2**16, dtype=torch.uint8
-    )  # once glibc has freed a block this large, it keeps such blocks in the heap
+    # Once glibc has freed a block this large, it keeps such blocks in the heap.
+    torch.empty(2**25 - 2**16, dtype=torch.uint8)
     blocks = [torch.empty(2**24, dtype=torch.uint8) for _ in range(64)]
     blocks = [max(blocks, key=Tensor.data_ptr)]
     yield

@@ -20,11 +20,12 @@ from .messages import OpalError, note
 
 # %% ../../nbs/library/support/processes.ipynb #d8c11db6
 def _wants_cpu() -> bool:
+    # `accelerate launch --cpu`
     asked = os.environ.get("ACCELERATE_USE_CPU", "").lower() in (
         "1",
         "true",
         "yes",
-    )  # `accelerate launch --cpu`
+    )
     return asked or not torch.accelerator.is_available()
 
 
@@ -149,9 +150,8 @@ def seed_generators(seed: int) -> None:
     device = team().device
     if device.type != "cpu":
         module = torch.get_device_module(device)
-        with (
-            module.device(device) if hasattr(module, "device") else nullcontext()
-        ):  # it seeds the current one
+        # It seeds the current one.
+        with module.device(device) if hasattr(module, "device") else nullcontext():
             module.manual_seed(seed)
 
 

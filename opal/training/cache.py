@@ -52,9 +52,8 @@ def clear_cache() -> int:
 
 # %% ../../nbs/library/training/cache.ipynb #81c83f1d
 def _checksum(features: Tensor) -> Tensor:
-    return torch.tensor(
-        1 + zlib.crc32(features.contiguous().view(torch.uint8).numpy().data)
-    )  # never 0, as a lost block is
+    # Never 0, as a lost block is.
+    return torch.tensor(1 + zlib.crc32(features.contiguous().view(torch.uint8).numpy().data))
 
 
 class FeatureCache:

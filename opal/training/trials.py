@@ -55,6 +55,15 @@ class Trial:
         "Whether each photo is left when that fold, or none, is taken out."
         return torch.ones_like(self.folds, dtype=torch.bool) if fold is None else self.folds != fold
 
+    def without(self, fold: int | None) -> Self:
+        "The photos outside that fold. If they lie in a single one, their groups are dealt again."
+        rest = self.where(self.outside(fold))
+        if fold is None or len(rest.fold_numbers) > 1:
+            return rest
+        return replace(
+            rest, folds=(rest.groups.unique(return_inverse=True)[1] % 4).where(rest.folds >= 0, -1)
+        )
+
     def fitted(
         self, readings: Tensor, without: int | None = None, kind: type[Discriminant] = Discriminant
     ) -> Discriminant:
@@ -67,16 +76,17 @@ class Trial:
         "Photos × C, each from the other folds."
         logits = torch.full((len(self.labels), int(self.labels.max()) + 1), UNSEEN)
         for fold in self.fold_numbers:
-            logits[self.folds == fold] = self.fitted(readings, fold, kind)(readings[self.folds == fold]).sum(
-                -1
-            )
+            rows, classifier = self.folds == fold, self.fitted(readings, fold, kind)
+            logits[rows] = classifier(readings[rows]).sum(-1)
         return logits
 
     @cached_property
     def answered(self) -> Tensor:
         "The photos that were held out while their class had others."
-        pairs = self.labels * (int(self.folds.max()) + 2) + self.folds + 1
-        return (self.folds >= 0) & (pairs.bincount()[pairs] < self.labels.bincount()[self.labels])
+        pairs = torch.stack([self.labels, self.folds], dim=1)
+        _, which, sizes = pairs.unique(dim=0, return_inverse=True, return_counts=True)
+        has_others: Tensor = sizes[which] < self.labels.bincount()[self.labels]
+        return (self.folds >= 0) & has_others
 
     def probabilities(self, logits: Tensor) -> Tensor:
         rows = self.answered

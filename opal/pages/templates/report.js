@@ -19,7 +19,7 @@ function draw(perPage) {
   get("count").textContent = `${cards.length} photos, page ${shown + 1} of ${pages}`;
   const last = Math.min(cards.length, (shown + 1) * perPage);
   get("shown").textContent = `Photos ${Math.min(last, shown * perPage + 1)} to ${last} of ${cards.length}`;
-  Object.assign(get("more"), {hidden: last === cards.length, textContent: `Show ${Math.min(perPage, cards.length - last)} more`});
+  Object.assign(get("more"), {hidden: last === cards.length, textContent: `Show the next ${Math.min(perPage, cards.length - last)}`});
   get("cards").replaceChildren();
   for (const card of cards.slice(shown * perPage, (shown + 1) * perPage)) {
     const article = Object.assign(drawCard(get("cards"), card, deck), {tabIndex: 0, onclick: () => enlarge(card)});
