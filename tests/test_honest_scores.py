@@ -114,12 +114,13 @@ def test_another_photo_of_a_seen_specimen_is_not_scored(toy, small):
     assert scores["photos"] == 2 * (model.photos.split == "test").sum() == 4 * scores["groups"]
 
 
-@pytest.mark.parametrize("recipe", ["fast", "linear"])
-def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, recipe):
+@pytest.mark.parametrize(("recipe", "look_alikes"), [("fast", 20), ("linear", 0)])
+def test_a_rare_class_counts_as_much_as_a_common_one(tmp_path, recipe, look_alikes):
+    """The default finds every rare bird either way, unless some common ones look the same."""
     random, species = np.random.default_rng(0), species_traits(2)
     data = saved(
         tmp_path,
-        [draw_bird(species.iloc[int(n < 5)], random)[0] for n in range(100)],
+        [draw_bird(species.iloc[int(n < 5 + look_alikes)], random)[0] for n in range(100)],
         ["rare"] * 5 + ["common"] * 95,
         split="train",
     )
@@ -161,7 +162,7 @@ def test_random_labels_are_reported_at_chance(toy, small):
         table = pd.DataFrame({"path": paths, "label": np.resize(list("abc"), 30), "split": "train"})
         return opal.fit(table, seed=seed, **small).held_out["accuracy"]
 
-    assert np.mean([reported(seed) for seed in range(6)]) < 40  # a third, and two standard errors
+    assert np.mean([reported(seed) for seed in range(16)]) < 40  # a third, and three standard errors
 
 
 def test_too_few_photos_set_no_threshold_and_no_temperature(class_folders, small, tmp_path):
