@@ -74,9 +74,14 @@ def toy_trial(kinds, change, folder):
     return pd.DataFrame(rows)
 
 
+def blemished_beside_a_logo(bird, kind, random):
+    """The logo is odder than the blemish, and says nothing."""
+    return with_blemish(with_logo(bird, 0.07, random.uniform(0.1, 0.9, 2) * bird.size)[0], kind, random)[0]
+
+
 def table_for(name: str, data: str, folder: str) -> pd.DataFrame:
     if name == "toy blemishes":
-        return toy_trial(["scratch", "stain", None], lambda *given: with_blemish(*given)[0], folder)
+        return toy_trial(["scratch", "stain", None], blemished_beside_a_logo, folder)
     if name == "toy logo":
         return toy_trial(["logo", None], lambda bird, kind, _: with_logo(bird)[0] if kind else bird, folder)
     photos = opal.load_data(data)

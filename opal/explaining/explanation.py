@@ -89,7 +89,7 @@ class Explanation(Drawn):
     def boxes(self) -> Array:
         "m × (x0, y0, x1, y1), in the upright photo's pixels."
         boxes = self.photo.place(self._listed("boxes")[self.numbers])
-        return (boxes.round() if self.sealed else boxes).numpy()  # a crop is whole pixels
+        return (boxes.round() if self.sealed else boxes).double().numpy()  # Pillow cannot crop to float32
 
     @cached_property
     def contributions(self) -> Array:
