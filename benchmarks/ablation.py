@@ -2,7 +2,7 @@
 
 Only training photos are scored, out of fold, with each class counted equally. On Waterbirds the score is that of the
 worst group of validation photos. Four names make their own data: "toy blemishes" and "toy logo" from nothing, and
-"43 alike birds" and "a rare class" from CUB.
+"43 alike birds" and "rare classes" from CUB.
 """
 
 import math
@@ -16,7 +16,6 @@ from unittest.mock import patch
 import numpy as np
 import pandas as pd
 from measuring import chosen_by, record
-from trials import rare_blackbirds
 
 import opal
 from opal.building.preparing import prepare
@@ -64,11 +63,12 @@ VARIANTS = {  # the settings of each, and what it changes in the code
 }
 
 
-def toy_trial(kinds, change, folder):
-    """150 birds of one species, whose class is the way that they were changed."""
+def toy_trial(kinds, change, folder, species: int):
+    """48 birds of so many `species`, whose class is the way that they were changed."""
     random, rows = np.random.default_rng(1), []
-    for number in range(150):
-        bird, kind = draw_bird(species_traits(1).iloc[0], random)[0], kinds[number % len(kinds)]
+    for number in range(48):
+        bird = draw_bird(species_traits(species).iloc[random.integers(species)], random)[0]
+        kind = kinds[number % len(kinds)]
         change(bird, kind, random).save(path := Path(folder, f"{number}.png"))
         rows.append({"path": str(path), "label": kind or "plain", "split": "train"})
     return pd.DataFrame(rows)
@@ -81,13 +81,17 @@ def blemished_beside_a_logo(bird, kind, random):
 
 def table_for(name: str, data: str, folder: str) -> pd.DataFrame:
     if name == "toy blemishes":
-        return toy_trial(["scratch", "stain", None], blemished_beside_a_logo, folder)
+        return toy_trial(["scratch", "stain", None], blemished_beside_a_logo, folder, species=1)
     if name == "toy logo":
-        return toy_trial(["logo", None], lambda bird, kind, _: with_logo(bird)[0] if kind else bird, folder)
-    photos = opal.load_data(data)
-    if name == "a rare class":
-        return rare_blackbirds(photos, seed=0)
-    return photos.table[photos.table.label.str.contains(ALIKE)] if name == "43 alike birds" else photos.table
+        return toy_trial(
+            ["logo", None], lambda bird, kind, _: with_logo(bird)[0] if kind else bird, folder, species=6
+        )
+    table = opal.load_data(data).table
+    if name in ("43 alike birds", "rare classes"):
+        table = table[table.label.str.contains(ALIKE) & (table.split == "train")]
+    if name == "rare classes":  # every second species keeps 6 photos
+        table = table[(table.groupby("label").ngroup() % 2 == 0) | (table.groupby("label").cumcount() < 6)]
+    return table
 
 
 def fitted(training: pd.DataFrame, settings: dict):

@@ -92,15 +92,12 @@ def strangers(birds, pets, seed: int) -> dict[str, float]:
     }
 
 
-def rare_blackbirds(birds, seed: int) -> pd.DataFrame:
+def rare_class(birds, seed: int) -> dict[str, float]:
     """Twelve photos of the Rusty Blackbird against 300 of the ten species around it."""
     table = some_classes(birds, birds.classes[5:16]).table[["path", "label", "split"]]
     table = table.assign(label=np.where(table.label == birds.classes[10], "rare", "common"))
-    return table.drop(table.query("label == 'rare' and split == 'train'").sample(18, random_state=seed).index)
-
-
-def rare_class(birds, seed: int) -> dict[str, float]:
-    table, recalls = rare_blackbirds(birds, seed), {}
+    spare = table.query("label == 'rare' and split == 'train'").sample(18, random_state=seed)
+    table, recalls = table.drop(spare.index), {}
     for balanced in (True, False):
         scores = opal.evaluate(opal.fit(table, seed=seed, balanced=balanced), table).by_class().sensitivity
         recalls |= {f"{name}, balanced={balanced}": value for name, value in scores.items()}

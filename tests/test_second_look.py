@@ -40,7 +40,7 @@ def test_the_drawn_box_is_exactly_what_was_read(model, toy, size, box, monkeypat
         network, "glance", lambda pixels: first[0] if first else first.append(glance(pixels)) or first[0]
     )
     why = model.explain(photo, box)  # from here on the first look, and so the boxes, are held fixed
-    x0, y0, x1, y1 = why.boxes[0].astype(int)
+    x0, y0, x1, y1 = map(int, why.boxes[0])
     alone = Image.new("RGB", size, "red")
     alone.paste(photo.crop((x0, y0, x1, y1)), (x0, y0))
     assert model.explain(alone, box).of(why.label).contributions[0] == why.contributions[0]
