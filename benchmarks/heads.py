@@ -18,6 +18,7 @@ def measured(data: str, recipe: str, seed: int, truth: bool) -> dict[str, object
     birds = opal.load_data(data)
     model, seconds = timed(lambda: opal.fit(birds, recipe=recipe, seed=seed, crop=True))
     row = {"recipe": recipe, "seed": seed, "backbone": model.recipe.backbone, "seconds": seconds}
+    row |= {"reported": model.held_out["accuracy"]}
     row |= opal.evaluate(model, birds, faithfulness=SAMPLE * truth, attacked=ATTACKED * truth)
     if truth and model.network.localizes:
         trial = trials.LogoTrial(birds)
