@@ -98,7 +98,9 @@ class ProtoPoolHead(PoolHead):
     def assignment(self, photos: int = 1) -> Tensor:
         "Photos × C × m × M: sampled for each photo while the preferences are learning, and one-hot otherwise."
         if self.training and self.preferences.requires_grad:
-            return F.gumbel_softmax((self.scale * self.preferences).expand(photos, -1, -1, -1), tau=0.5)
+            # F.gumbel_softmax draws the same noise, but on a CPU takes longer than the rest of the step.
+            uniform = torch.rand(photos, *self.preferences.shape, device=self.preferences.device)
+            return (2 * self.scale * self.preferences - uniform.log_().neg_().log_().mul_(2)).softmax(-1)
         return F.one_hot(self.slots(), len(self.prototypes)).float().expand(photos, -1, -1, -1)
 
     def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Weights]:
