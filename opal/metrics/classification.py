@@ -59,7 +59,7 @@ def classification_scores(
     shares |= {"sensitivity": sensitivity, "precision": precision, "f1": f1}
     scores = {name: 100 * float(share) for name, share in shares.items() if not np.isnan(float(share))}
     if len(present) > 1:
-        # True, false alarms.
+        # For each class: its true negatives and false positives.
         negatives = metrics.multilabel_confusion_matrix(truth, predicted, labels=present)[:, 0]
         scores["specificity"] = 100 * float(np.mean(negatives[:, 0] / negatives.sum(1)))
         scores["auc"] = float(

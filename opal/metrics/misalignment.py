@@ -53,12 +53,12 @@ def misalignment(seen: Seen, labels: Tensor, steps: int, random: torch.Generator
     first, second = (_highest_tenth(maps[rows, chosen]) for maps in (before.maps, after.maps))
     foreign = (before.weights.prototypes[labels, :, None] != torch.arange(before.maps.shape[1])).all(1)
     activations = [seen.network.activations(each) for each in (before, after)]
-    own = [each[rows, chosen].relu() for each in activations]
+    own = [each[rows, chosen] for each in activations]
     ranks = [((each > level[:, None]) & foreign).sum(1) for each, level in zip(activations, own)]
     right = [(each.logits.argmax(1) == labels).float() for each in (before, after)]
     return {
         "plc": 100 * (1 - (first & second).sum(1) / (first | second).sum(1)),
-        "pac": 100 * (1 - own[1] / own[0].clamp(min=1e-12)),
+        "pac": 100 * (1 - own[1].relu() / own[0].clamp(min=1e-12)),
         "prc": (ranks[1] - ranks[0]).float(),
         "ac": 100 * (right[0] - right[1]),
     }
