@@ -13,7 +13,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
-from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import MaxNLocator
@@ -53,20 +52,19 @@ def _panel(panel: Axes | None, width: float = 5, height: float = 4) -> Axes:
 
 
 def plot_confusion(scores: "Scores", panel: Axes | None = None) -> None:
+    "Of over 30 classes, only the 20 that are most often mixed up are shown."
     panel, counts = _panel(panel), scores.confusion()
-    scale = PowerNorm(0.4) if len(counts) > 30 else None  # so that a few mistakes show beside the diagonal
-    panel.figure.colorbar(
-        panel.imshow(counts, cmap="Blues", norm=scale, interpolation="nearest"), label="photos"
-    )
+    shown = list(range(len(counts)))
+    if len(counts) > 30:
+        mixed = np.triu(counts + counts.T, 1)
+        worst_first = np.column_stack(np.unravel_index(np.argsort(-mixed, None, kind="stable"), mixed.shape))
+        shown = sorted(pd.unique(worst_first.ravel())[:20])
+        panel.set_title(f"the most confused of {len(counts)} classes", fontsize=10)
+    panel.figure.colorbar(panel.imshow(counts.iloc[shown, shown], cmap="Blues"), label="photos")
+    names = [f"{counts.index[each][:22]} ({place})" for place, each in enumerate(shown)]
+    panel.set_yticks(range(len(shown)), names, fontsize=7, parse_math=False)
     panel.set(xlabel="predicted class", ylabel="true class")
-    if len(counts) <= 30:
-        panel.set_yticks(
-            range(len(counts)),
-            [f"{name[:22]} ({n})" for n, name in enumerate(counts.index)],
-            fontsize=7,
-            parse_math=False,
-        )
-        panel.xaxis.set_major_locator(MaxNLocator(integer=True))
+    panel.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def plot_reliability(scores: "Scores", panel: Axes | None = None) -> None:
@@ -118,14 +116,15 @@ def plot_risk_coverage(scores: "Scores", panel: Axes | None = None) -> None:
 
 
 def plot_embedding(scores: "Scores", panel: Axes | None = None) -> None:
-    "t-SNE of what the head's last step read. Each photo is drawn as its class's number or, among many, as a dot."
+    "t-SNE of what the head's last step read, in up to 2,000 photos. Each is its class's number or, among many, a dot."
     from sklearn.manifold import TSNE
 
     from opal.explaining.drawing import slot_colour
 
-    panel, labels = _panel(panel), scores.labels.numpy()
+    sample = np.sort(np.random.default_rng(0).permutation(len(scores.labels))[:2000])
+    panel, labels = _panel(panel), scores.labels.numpy()[sample]
     places = TSNE(perplexity=min(30, (len(labels) - 1) / 3), random_state=0).fit_transform(
-        scores.embeddings.numpy()
+        scores.embeddings.numpy()[sample]
     )
     for label in np.unique(labels):
         x, y = places[labels == label].T

@@ -218,3 +218,13 @@ def test_an_interrupted_refit_keeps_the_model_and_the_changes(quick_model, toy, 
     explorer.refit()
     assert "Interrupted" in explorer.outcome.value and not explorer.refit_button.disabled
     assert explorer.model is quick_model and len(explorer.ignore) == 1
+
+
+def test_test_photos_are_classified_only_when_a_list_needs_it(model, toy):
+    table = toy.table[["path", "label", "split"]].copy()
+    table.loc[table.path == toy.table.path[55], "label"] = toy.classes[0]
+    explorer = model.explore(table)
+    assert len(explorer.photos) == 48 and explorer.photos.predicted.isna().all()
+    explorer.filter.value = "Mistakes"
+    assert toy.table.path[55] in set(explorer.photos.path) and len(explorer.photos) < 5
+    assert explorer.truth != explorer.why.label

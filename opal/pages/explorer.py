@@ -25,7 +25,7 @@ from ..explaining.explanation import Contrast, Drawn, Explanation
 from .cards import Deck, embedded
 from .guide import Guide
 from .mending import Mending, unused_path
-from .photo_lists import photo_lists
+from .photo_lists import NEED_ANSWERS, photo_lists
 from .widgets import UPLOAD_LIMIT, LastLine, button, card_viewer, dropdown, uploader
 from ..support.messages import OpalError, printable
 
@@ -40,7 +40,7 @@ class Viewer(Drawn):
         self.viewer, self.upload = card_viewer(self._clicked), uploader(self._uploaded)
         import ipywidgets as widgets
 
-        self.model, self.lists = model, photo_lists(model, photos)
+        self.model, self.data, self.lists = model, photos, photo_lists(model, photos)
         self.why: Explanation | None = None
         self.truth: str | None = None
         self.filter = dropdown("Show", [*self.lists, GUIDE], self._list)
@@ -67,7 +67,14 @@ class Viewer(Drawn):
                 menu.options, menu.index = options, 0
         self._list()
 
+    def _classify(self) -> None:
+        with redirect_stderr(LastLine(self._say)):
+            self.lists = photo_lists(self.model, self.data, classified=True)
+
     def _list(self) -> None:
+        tests = self.lists.get("Test photos")
+        if self.filter.value in NEED_ANSWERS and tests is not None and tests.predicted.isna().any():
+            self._classify()
         photos = self.photos[self.photos.label == self.label.value] if self.label.value else self.photos
         self.photo.index = None
         self.photo.options = [
@@ -222,6 +229,7 @@ class Explorer(Viewer):
     def _correct(self, path: str, label: str) -> str:
         assert self.mending
         self.mending.correct(path, label)
+        self.data = self.mending.photos
         self.lists = {
             title: each.assign(label=each.label.mask(each.path == path, label))
             for title, each in self.lists.items()
@@ -258,8 +266,8 @@ class Explorer(Viewer):
             return self.last_refit or "There is nothing new to fit. Reject a box or correct a label first."
         print("Refitting…")
         comparison = self.mending.refit()
-        self.model = self.mending.model
-        self.lists = photo_lists(self.model, self.mending.photos)
+        self.model, self.data = self.mending.model, self.mending.photos
+        self.lists = photo_lists(self.model, self.data)
         self._offer()
         self.last_refit = f"Refitted, with boxes chosen afresh. {comparison} Save keeps it."
         return self.last_refit
