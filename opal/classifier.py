@@ -85,7 +85,7 @@ class Classifier(Predictor):
         return Explorer(self, data)
 
     def export(self, out: str | Path, int8: bool = False, check_on: Inputs | None = None) -> None:
-        """Write one ONNX file, once it has agreed with this model on the photos `check_on`, or on some of the run's own.
+        """Write one ONNX file, once it has agreed with this model on the photos `check_on`, or on collages of its patches.
 
         `int8` quantises the backbone, which makes the file smaller and changes a few answers. It must give this
         model's label for 97% of at least 100 real photos, from `check_on` or else from the model's own data.

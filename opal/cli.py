@@ -63,13 +63,21 @@ def _value(text: str) -> Any:
 
 # %% ../nbs/library/cli.ipynb #e17de826
 def _corrected(photos: Any, labels: dict[str, str], out: Path) -> Any:
+    from opal.building.preparing import prepare
     from opal.data.inputs import find_named
     from opal.data.loading import load_data
     from opal.data.tables import to_table
     from opal.support.files import as_path, fingerprint, write_csv
+    from opal.training.recipes import make_recipe
 
     paths = [str(as_path(find_named(name, list(photos.table.path))).absolute()) for name in labels]
-    table, run = to_table(photos.relabelled(dict(zip(paths, labels.values())))), as_path(out).absolute()
+    photos = photos.relabelled(dict(zip(paths, labels.values())))
+    if (
+        unsplit := photos.table.split == ""
+    ).any() and not unsplit.all():  # a table must have all splits or none
+        splits = prepare(photos, make_recipe()).table.groupby("path").split.first()
+        photos.table.loc[unsplit, "split"] = photos.table.path.map(splits).fillna("train")
+    table, run = to_table(photos), as_path(out).absolute()
     file = run.with_name(f"{run.name}-labels-{fingerprint(table.to_csv())[:6]}.csv")
     if not file.exists():
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -93,7 +101,7 @@ def train(
     ] = None,
     m: Annotated[
         int | None,
-        Option(help="Boxes in an explanation. The default recipe takes as many as help, the others 5."),
+        Option(help="Boxes in an explanation. The default recipe takes as many as help, and most others 5."),
     ] = None,
     epochs: Annotated[int | None, Option(help="In place of the recipe's, if it has epochs.")] = None,
     seed: Annotated[int | None, Option(help="0 by default.")] = None,

@@ -238,7 +238,7 @@ def compare(
 ) -> pd.DataFrame:
     """Fit and score each of `recipes` on each seed, and return a DataFrame with a row for each.
 
-    A recipe is given as the keywords of `fit`, as in `{"OPAL": {"recipe": "random-start"}, "mine": {…}}`. Each of the
+    A recipe is given as `recipe` and its settings, as in `{"OPAL": {"recipe": "random-start"}, "mine": {…}}`. Each of the
     `measures` gets its mean, its `_sd` over seeds, and its `_difference` from the first recipe with a paired 95% interval.
     With `out`, the work resumes, and that folder gets `table.csv`, `table.tex` and every run's scores in `runs.csv`.
     `files` gives those other names, so that several tables can share a folder and its runs. With `shard="2/4"`, only
@@ -246,6 +246,8 @@ def compare(
     """
     if not isinstance(recipes, Mapping) or not recipes:
         raise OpalError('recipes names the rows, as in {"OPAL": {"recipe": "random-start"}, "default": {}}.')
+    if any(isinstance(each, Mapping) and "seed" in each for each in recipes.values()):
+        raise OpalError("Give the seeds as seeds=[…], since every recipe is run on each of them.")
     made = {
         str(name): make_recipe(**each) if isinstance(each, Mapping) else make_recipe(each)
         for name, each in recipes.items()

@@ -67,6 +67,7 @@ def fit(
     may have been chosen for that very region.
     `device` is "cpu", "cuda:1", "mps" or the like. By default it is `$OPAL_DEVICE`, or the GPU if there is one.
     `callback` is given each epoch's figures as a dictionary, with a `loss_…` for each term of the loss.
+    The default has no epochs, and calls it once with its held-out loss and accuracy.
     """
     if callback is not None and not callable(callback):
         raise OpalError(f"callback is a function of one epoch's figures, not {type(callback).__name__}.")

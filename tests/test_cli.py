@@ -123,9 +123,14 @@ def test_several_sources_a_relabelling_and_an_aim(command, class_folders, tmp_pa
         class_folders({"jay": 6, "owl": 6}, "more", skip=12),
     )
     wrong = shutil.move(next(first.glob("owl/*")), first / "jay/wrong.jpg")
+    listed = pd.DataFrame(
+        {"path": sorted(second.glob("*/*")), "split": "train"}
+    )  # only this source has a split
+    listed.assign(label=[path.parent.name for path in listed.path]).to_csv(tmp_path / "more.csv", index=False)
     options = ["--out", tmp_path / "run", "--set", "size=112", "--relabel", f"{wrong}=owl"]
-    assert command("train", first, second, *options)[0] == 0
+    assert command("train", first, tmp_path / "more.csv", *options)[0] == 0
     split = pd.read_csv(tmp_path / "run/split.csv")
+    assert 0 < (split.split == "test").sum() < 10
     assert len(split) == 36 and list(split.label[split.file.str.endswith("wrong.jpg")]) == ["owl"]
 
     assert "too few photos" in command("aim", tmp_path / "run", "--sensitivity", "owl=0.99")[2]

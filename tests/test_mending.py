@@ -159,6 +159,9 @@ def test_like_keeps_the_slots_and_their_names(toy, recipe):
     assert (np.abs(boxes[0] - boxes[1]).max(-1) < 20).mean() > 0.9
     with pytest.raises(opal.OpalError, match="m must be 3"):
         opal.fit(toy, like=first, m=4)
+    for conflict in [{"cover": 0.01}, {"side": 0.9}, {"where": "spots"}] * (recipe == "fast"):
+        with pytest.raises(opal.OpalError, match="keeps that model's boxes"):
+            opal.fit(toy, like=first, **conflict)
 
 
 @pytest.mark.parametrize(

@@ -192,3 +192,8 @@ def test_a_table_can_carry_keypoints(quick_model, toy):
         table[[f"{part}_x", f"{part}_y"]] = [points[number] for points in toy.table.keypoints]
     ours, in_cubs_layout = (opal.evaluate(quick_model, data) for data in (table, toy))
     assert ours["hit_rate"] == pytest.approx(in_cubs_layout["hit_rate"])
+
+
+def test_compare_refuses_a_seed_in_a_recipe():
+    with pytest.raises(opal.OpalError, match="seeds="):
+        opal.compare("toy", {"mine": {"seed": 3}})

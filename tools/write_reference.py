@@ -103,7 +103,7 @@ def cells() -> list[str]:
     functions = {f"opal.{name}": getattr(opal, name) for name in ["fit", "load", "load_data", "evaluate"]}
     functions |= {f"opal.{name}": getattr(opal, name) for name in opal.__all__}
     functions |= {f"{each.__module__}.{each.__name__}": each for each in (write_report, write_audit)}
-    texts = ["# Reference\n\n> Every public name, command, recipe and score"]
+    texts = ["# Reference\n\n> The main functions, and every command, recipe and score"]
     texts.append("The functions and classes come first, and then the objects that they return.")
     texts += [entry(name, thing, "##") for name, thing in functions.items()]  # the site's search indexes "##"
     texts[2] += "\n\nSee [the default's settings](#the-default-settings) and [the other recipes'](#recipes)."

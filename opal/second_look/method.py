@@ -78,6 +78,19 @@ class SecondLookMethod(BackboneMethod):
     def candidates(self, central: int = 0) -> Candidates:
         return Candidates.of(self.m, self.where, self.side, self.cover, self.crop, central)
 
+    def slots_to_keep(self, like: SecondLook | None) -> list[Slot]:
+        slots = like.slots if like else []
+        broken = {
+            "where": self.where != "auto" and any(f"{slot.kind}s" != self.where for slot in slots),
+            "side": self.side and any(slot.side != self.side for slot in slots),
+            "cover": self.cover and sum(slot.side**2 for slot in slots) > self.cover + 1e-9,
+        }
+        for name in filter(broken.get, broken):
+            raise OpalError(
+                f"like keeps that model's boxes, which do not fit {name}={getattr(self, name)!r}."
+            )
+        return slots
+
     def offered(self, network: SecondLook, task: Task, looks: FirstLooks, trial: Trial) -> Candidates:
         "Find the parts, or take those of the model to be like."
         if (like := cast(SecondLook | None, task.like)) is None:
@@ -89,13 +102,13 @@ class SecondLookMethod(BackboneMethod):
 
     def fit(self, network: SecondLook, task: Task) -> Fitted:
         started, training = time.perf_counter(), task.training
+        kept = self.slots_to_keep(cast(SecondLook | None, task.like))
         looks = cast(CropDataSets, task.data).first_looks()
         summaries = looks.summaries(training)[:, None]
         plain = Trial.of(
             task.photos.table.iloc[training], looks.labels[training], self.folds or 5, self.balanced
         )
         candidates = self.offered(network, task, looks, plain)
-        kept = cast(SecondLook, task.like).slots if task.like else []
 
         network.eraser = eraser_for(looks, training, task.regions, task.earlier, copies_backbone=False)
         one_of_each = kept or [candidates.small[0], candidates.small[-1], *candidates.larger["part"][:1]]
