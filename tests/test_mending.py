@@ -63,6 +63,14 @@ def signed(image):
     return Image.composite(Image.new("RGB", image.size, "white"), image, lettering)
 
 
+def test_remembered_stamps_follow_the_labels_and_the_file_names(stamped, tmp_path):
+    table = stamped[0].assign(path=[shutil.copy(path, tmp_path) for path in stamped[0].path])
+    (stamp,) = opal.fit(table, recipe="linear", epochs=1).stamps.itertuples()
+    assert (tmp_path / stamp.file).exists()
+    mixed = table.assign(label=["a", "b"] * 20)  # the logo is now in both classes
+    assert opal.fit(mixed, recipe="linear", epochs=1).stamps.empty
+
+
 STAMPS = {
     "thin, half-transparent lettering": (1, signed),
     "in a corner of half the photos": (2, lambda image: with_logo(image)[0]),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PHOTOS', 'FEWEST', 'PROPOSALS', 'STAMP_COLUMNS', 'SCALE', 'TEMPLATE', 'SLACK', 'SOFTEN', 'SAME', 'LEAD', 'RIGID',
            'Proposal', 'proposals', 'Place', 'best_match', 'agreement_of', 'centred', 'copies_of', 'agreed_box',
-           'find_stamps']
+           'search', 'find_stamps']
 
 # %% ../../nbs/library/building/stamps.ipynb #44e16648
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ from torchvision.transforms.v2.functional import InterpolationMode, center_crop,
 from ..data.photos import Photo
 from ..maths.cells import as_cells, covariance, grown, ridge_inverse, unit
 from ..networks.eraser import Eraser, filled
+from ..support.code import code_fingerprint
+from ..support.memo import remembered
 from ..support.messages import progress
 from ..training.features import FirstLooks
 
@@ -181,8 +183,8 @@ def agreed_box(copies: list[Place]) -> list[float] | None:
     return first.photo.place(pixels / torch.tensor(first.photo.image.size * 2)).round().tolist()
 
 # %% ../../nbs/library/building/stamps.ipynb #e7c68b52
-def find_stamps(looks: FirstLooks, training: pd.DataFrame, eraser: Eraser | None = None) -> pd.DataFrame:
-    "From the training rows of a run's table. What the `eraser` already ignores is passed over."
+def search(looks: FirstLooks, training: pd.DataFrame, eraser: Eraser | None) -> list[list[int]]:
+    "For each stamp: a photo's row in `training`, a box in it, and how many photos seem to have the stamp."
 
     def cells_of(indices: list[int]) -> Tensor:
         raw = looks.maps(indices)
@@ -220,7 +222,20 @@ def find_stamps(looks: FirstLooks, training: pd.DataFrame, eraser: Eraser | None
             ):
                 known.append(copies)
                 count = round(len(copies) / len(own) * (training.label == label).sum())
-                rows.append([label, training.file[own[first]], *map(int, box), count])
+                rows.append([own[first], *map(int, box), count])
+    return rows
+
+
+def find_stamps(looks: FirstLooks, training: pd.DataFrame, eraser: Eraser | None = None) -> pd.DataFrame:
+    "From the training rows of a run's table. What the `eraser` already ignores is passed over."
+    seen = looks.keys(list(training.index), [None] * len(training))
+    key = [code_fingerprint([search]), seen, training[["label", "group"]].to_csv()]
+    found = (
+        search(looks, training, eraser)
+        if eraser
+        else remembered(key, lambda: [search(looks, training, None)])[0]
+    )
+    rows = [[training.label[row], training.file[row], *map(int, numbers)] for row, *numbers in found]
     return pd.DataFrame(rows, columns=STAMP_COLUMNS)
 
 

@@ -6,19 +6,17 @@
 __all__ = ['THUMBNAIL_SIDE', 'refuse_unreadable', 'check_photos']
 
 # %% ../../nbs/library/data/checking.ipynb #56995cd9
-import io
 import os
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 from PIL import Image
 
 from .photos import PREPROCESSING_VERSION, in_threads, open_photo
-from ..support.files import cache_folder, fingerprint, write_file
+from ..support.memo import remembered
 from ..support.messages import OpalError, listing, progress
 
 # %% ../../nbs/library/data/checking.ipynb #e1759739
@@ -54,22 +52,13 @@ def refuse_unreadable(complaints: Sequence[str]) -> None:
 def check_photos(paths: Sequence[str]) -> pd.DataFrame:
     "The hash, width, height, white (0 for an 8-bit file) and thumbnail of each photo."
     names = ["hash", "width", "height", "white", "thumbnail"]
-    memo = (
-        cache_folder()
-        / "features"
-        / f"{fingerprint(PREPROCESSING_VERSION, list(map(_file_version, paths)))}.npz"
-    )
-    try:
-        with np.load(memo) as saved:  # a zip file, which has checksums
-            columns = [saved[name] for name in names]
-    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+
+    def decoded() -> list[Any]:
         found = list(progress(in_threads(_facts_or_complaint, paths), "Checking photos", len(paths)))
         refuse_unreadable([each for each in found if isinstance(each, str)])
-        columns = [np.array(column) for column in zip(*found)] or [np.empty(0)] * len(names)
-        with suppress(OSError, OpalError):
-            memo.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-            np.savez(file := io.BytesIO(), allow_pickle=False, **dict(zip(names, columns)))
-            write_file(memo, file.getvalue(), durable=False)
+        return list(zip(*found)) or [[]] * len(names)
+
+    columns = remembered([PREPROCESSING_VERSION, *map(_file_version, paths)], decoded)
     return pd.DataFrame(dict(zip(names, columns[:-1]))).assign(
         thumbnail=pd.Series(list(columns[-1]), dtype=object)
     )

@@ -6,6 +6,7 @@
 __all__ = ['with_groups']
 
 # %% ../../nbs/library/data/groups.ipynb #cfc72cd3
+import hashlib
 from dataclasses import replace
 
 import numpy as np
@@ -17,6 +18,8 @@ from scipy.sparse.csgraph import connected_components
 
 from .image_set import ImageSet
 from .near_duplicates import near_duplicates
+from ..support.code import code_fingerprint
+from ..support.memo import remembered
 
 # %% ../../nbs/library/data/groups.ipynb #8f89b4b7
 def _clusters(links: NDArray[np.int64], count: int) -> NDArray[np.int64]:
@@ -34,9 +37,15 @@ def _in_a_rig(photos: pd.DataFrame, clusters: NDArray[np.int64]) -> NDArray[np.b
 
 
 def _links(photos: pd.DataFrame) -> NDArray[np.int64]:
-    thumbnails = torch.from_numpy(np.stack(photos.thumbnail)).movedim(-1, 1)
-    found = near_duplicates(thumbnails, torch.tensor(pd.factorize(photos.label)[0]))
-    links, shared = (each.numpy() for each in found)
+    thumbnails, labels = np.stack(photos.thumbnail), pd.factorize(photos.label)[0]
+    links, shared = remembered(
+        [
+            code_fingerprint([near_duplicates]),
+            hashlib.sha256(thumbnails.tobytes()).hexdigest(),
+            labels.tolist(),
+        ],
+        lambda: near_duplicates(torch.from_numpy(thumbnails).movedim(-1, 1), torch.tensor(labels)),
+    )
     while (doubted := _in_a_rig(photos, _clusters(links, len(photos)))[links[:, 0]]).any():
         bar = 1 - 0.3 * (1 - np.median(shared[doubted]))
         kept = ~doubted | (shared > max(bar, shared[doubted].min()))

@@ -50,18 +50,9 @@ class FirstLooks:
         self.photos, self.network, self.labels = photos, network, photos.labels
         self.computation, self.cache = computation or computation_of(network), FeatureCache()
 
-    @torch.no_grad()
-    def cached(
-        self, indices: list[int], tags: Sequence[object], compute: Callable[[list[int]], Tensor]
-    ) -> Tensor:
-        "An entry for each photo and its tag. `compute` is given the rows of `indices` that are missing."
-        photos, dtype = self.photos, fastest_dtype(self.network.backbone)
-
-        def entries(rows: list[int]) -> Sequence[Tensor]:
-            with sped_up(self.network.backbone.eval()):
-                return compute(rows).to("cpu", dtype).unbind()
-
-        keys = []
+    def keys(self, indices: list[int], tags: Sequence[object]) -> list[str]:
+        "Each names all that an entry depends on."
+        photos, dtype, keys = self.photos, fastest_dtype(self.network.backbone), []
         for index, tag in zip(indices, tags):
             photo = (
                 photos.hashes[index],
@@ -70,7 +61,22 @@ class FirstLooks:
                 photos.is_deep[index] and photos.white,
             )
             keys.append(fingerprint(self.computation, str(dtype), photo, tag))
-        return torch.stack(self.cache.fetch(keys, entries)).to(self.network.device).float()
+        return keys
+
+    @torch.no_grad()
+    def cached(
+        self, indices: list[int], tags: Sequence[object], compute: Callable[[list[int]], Tensor]
+    ) -> Tensor:
+        "An entry for each photo and its tag. `compute` is given the rows of `indices` that are missing."
+        dtype = fastest_dtype(self.network.backbone)
+
+        def entries(rows: list[int]) -> Sequence[Tensor]:
+            with sped_up(self.network.backbone.eval()):
+                return compute(rows).to("cpu", dtype).unbind()
+
+        return (
+            torch.stack(self.cache.fetch(self.keys(indices, tags), entries)).to(self.network.device).float()
+        )
 
     def as_map(self, cells: Tensor) -> Tensor:
         return torch.unflatten(cells, 1, self.network.grid).movedim(-1, 1)
