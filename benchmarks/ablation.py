@@ -59,7 +59,6 @@ VARIANTS = {  # the settings of each, and what it changes in the code
         replaced("opal.second_look.method.against_backgrounds", lambda trial, *_: trial),
     ),
     "no kernel classifier": ({}, constant(kernel_photos=0)),
-    "every photo taken as independent": ({}, replaced("opal.maths.discriminant.design_effect", lambda *_: 1)),
     "no correction for rare classes": ({}, replaced("opal.maths.discriminant.own_noise", lambda *_: 0)),
 }
 

@@ -855,8 +855,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                        'opal/maths/discriminant.py'),
                                          'opal.maths.discriminant.Discriminant.forward': ( 'library/maths/discriminant.html#discriminant.forward',
                                                                                            'opal/maths/discriminant.py'),
-                                         'opal.maths.discriminant.design_effect': ( 'library/maths/discriminant.html#design_effect',
-                                                                                    'opal/maths/discriminant.py'),
                                          'opal.maths.discriminant.own_noise': ( 'library/maths/discriminant.html#own_noise',
                                                                                 'opal/maths/discriminant.py'),
                                          'opal.maths.discriminant.ridge_solve': ( 'library/maths/discriminant.html#ridge_solve',

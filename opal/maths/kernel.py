@@ -45,15 +45,8 @@ class KernelClassifier(Discriminant):
     def forward(self, readings: Tensor) -> Tensor:
         return super().forward(readings) + self.kernel_terms(readings)
 
-    def fit(
-        self,
-        readings: Tensor,
-        labels: Tensor,
-        weights: Tensor,
-        balanced: bool = True,
-        groups: Tensor | None = None,
-    ) -> Self:
-        super().fit(readings, labels, weights, balanced, groups)
+    def fit(self, readings: Tensor, labels: Tensor, weights: Tensor, balanced: bool = True) -> Self:
+        super().fit(readings, labels, weights, balanced)
         logits = super().forward(readings).sum(-1)
         lead = logits.gather(1, labels[:, None]).mean() - logits[:, labels.unique()].mean()
         scale = 1 / lead.clamp(min=LEAST_LEAD)

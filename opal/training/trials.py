@@ -70,9 +70,7 @@ class Trial:
         "To photos × m × D readings, leaving out one fold."
         rows = self.outside(without)
         model = kind(int(self.labels.max()) + 1, *readings.shape[1:])
-        return model.fit(
-            readings[rows], self.labels[rows], self.weights[rows], self.balanced, self.groups[rows]
-        )
+        return model.fit(readings[rows], self.labels[rows], self.weights[rows], self.balanced)
 
     def logits(self, readings: Tensor, kind: type[Discriminant] = Discriminant) -> Tensor:
         "Photos × C, each from the other folds."
