@@ -22,7 +22,7 @@ from opal.heads.protopnet import (
     own_slots,
     widened,
 )
-from .stages import Stage, TrainingPhotos, per_photo
+from .stages import Group, Stage, TrainingPhotos, per_photo
 from ..support.messages import OpalError
 
 # %% ../../nbs/library/heads/protopool.ipynb #a6804b90
@@ -41,12 +41,14 @@ class PoolHead(PrototypeHead):
         last_epochs: int,
         start: str,
         per_class: int,
+        full_rate_classes: int = 0,
     ) -> None:
         pool = pool or max(per_class * num_classes, 2 * m)
         if pool < m:
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
         super().__init__(num_classes, m, widened(in_channels, depth, 3, start), pool, depth, start)
         self.last_epochs = last_epochs
+        self.last_rate = min(1, (full_rate_classes or num_classes) / num_classes)
 
     def first_owners(self) -> Tensor:
         "C × M: 1 where a prototype starts as the class's mean patch."
@@ -61,10 +63,13 @@ class PoolHead(PrototypeHead):
 
     def stages(self, plain: Stage) -> list[Stage]:
         warm = min(10, (plain.epochs + 1) // 2)
+        last = Group([self.last], self.last_rate * plain.rate)
+        others = [each for each in plain.parameters if each is not self.last]
+        joint = replace(plain, name="joint", parameters=others, groups=[last], may_keep=False)
         return [
-            replace(plain, name="warm", epochs=warm, backbone_rate=0, before=self.start, may_keep=False),
-            replace(plain, name="joint", epochs=plain.epochs - warm, may_keep=False),
-            self.last_layer_stage(plain),
+            replace(joint, name="warm", epochs=warm, backbone_rate=0, before=self.start),
+            replace(joint, epochs=plain.epochs - warm),
+            self.last_layer_stage(replace(plain, rate=last.rate)),
         ]
 
 # %% ../../nbs/library/heads/protopool.ipynb #99c30a86
@@ -81,8 +86,11 @@ class ProtoPoolHead(PoolHead):
         last_epochs: int = 5,
         start: str = "means",
         per_class: int = 1,
+        full_rate_classes: int = 0,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, pool, depth, last_epochs, start, per_class)
+        super().__init__(
+            in_channels, num_classes, m, pool, depth, last_epochs, start, per_class, full_rate_classes
+        )
         preferences = torch.randn(num_classes, m, len(self.prototypes))
         preferences[:, 0] += 20 * self.first_owners() * (start != "random")
         self.preferences = nn.Parameter(preferences / sharpness)

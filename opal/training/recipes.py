@@ -33,7 +33,7 @@ RECIPES: dict[str, dict[str, Any]] = {
     "random-start": _FROZEN | {"epochs": 10, "epoch_steps": 11, "learning_rate": 3e-2, "logit_scale": 10.0},
     "linear": _FROZEN | {"head": "linear", "epochs": 20, "epoch_steps": 11, "learning_rate": 1e-1},
     "protopnet": _RIVAL | {"head": "protopnet", "options": {"last_rate": 1.0}},
-    "protopool": _POOL | {"head": "protopool"},
+    "protopool": _POOL | {"head": "protopool", "options": {"per_class": 2, "full_rate_classes": 30}},
     "slot-free": _POOL | {"head": "slot-free-pool"},
     "pipnet": _RIVAL | {"head": "pipnet", "m": 20, "learning_rate": 1e-2},
     "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3},
