@@ -45,6 +45,7 @@ class PIPNetHead(Head):
         dropout: float = 0.2,
         shrink: float = 0.01,
         weight_rate: float = 0.1,
+        full_shrink_classes: int = 0,
     ) -> None:
         channels = (channels or min(768, max(48, 8 * num_classes))) if projection else in_channels
         super().__init__(num_classes, min(m, channels))
@@ -52,7 +53,8 @@ class PIPNetHead(Head):
         self.sheet = nn.Parameter(1 + 0.1 * torch.randn(num_classes, channels))
         self.register_buffer("input_scale", torch.ones(()))
         self.pretrain_epochs, self.label_free, self.dropout = pretrain_epochs, label_free, dropout
-        self.shrink, self.weight_rate, self.epoch = shrink, weight_rate, 0.0
+        self.shrink = shrink * min(1, (full_shrink_classes or num_classes) / num_classes)
+        self.weight_rate, self.epoch = weight_rate, 0.0
 
     def forward(self, features: Tensor, maps: bool = False) -> Evidence:
         cells = features.movedim(1, -1)

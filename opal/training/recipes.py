@@ -35,7 +35,8 @@ RECIPES: dict[str, dict[str, Any]] = {
     "protopnet": _RIVAL | {"head": "protopnet", "options": {"last_rate": 1.0}},
     "protopool": _POOL | {"head": "protopool", "options": {"per_class": 2, "full_rate_classes": 30}},
     "slot-free": _POOL | {"head": "slot-free-pool"},
-    "pipnet": _RIVAL | {"head": "pipnet", "m": 20, "learning_rate": 1e-2},
+    "pipnet": _RIVAL
+    | {"head": "pipnet", "m": 20, "learning_rate": 1e-2, "options": {"full_shrink_classes": 30}},
     "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3},
     "lucidppn": _RIVAL | {"method": "lucidppn", "learning_rate": 0.1, "logit_scale": 20.0},
     "protopnet-paper": _AUTHORS
