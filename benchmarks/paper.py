@@ -1,8 +1,9 @@
-"""The paper's recipe, unshortened, for results/paper.csv. Usage: paper.py OUT [DATA:VARIANT...]
+"""The paper's recipe, unshortened, for results/paper.csv and paper_epochs.csv. Usage: paper.py OUT [DATA:VARIANT...]
 
 It runs the notebook of Table 2 with timm's ConvNeXt-Tiny and one seed, and resumes. CUB is cropped.
 """
 
+import json
 import sys
 from pathlib import Path
 
@@ -21,6 +22,18 @@ def record_runs(out: Path) -> None:
             record("paper", row | {"data": NAMES[row["data"]]})
 
 
+def record_epochs(out: Path) -> None:
+    path = NOTEBOOK.parents[2] / "results/paper_epochs.csv"
+    tables = [pd.read_csv(path)] if path.exists() else []
+    for history in out.glob("runs/*/history.csv"):
+        run = json.loads(history.with_name("run.json").read_text())
+        data = {200: "CUB", 102: "Flowers", 37: "Pets"}[len(run["classes"])]
+        recipe = "OPAL" if run["recipe"]["head"] == "opal" else "baseline"
+        tables.append(pd.read_csv(history).assign(data=data, recipe=recipe))
+    epochs = pd.concat(tables).drop_duplicates(["data", "recipe", "epoch"], keep="last")
+    epochs[["data", "recipe", "epoch", "loss", "val_loss", "val_accuracy"]].round(4).to_csv(path, index=False)
+
+
 if __name__ == "__main__":
     out = Path(sys.argv[1])
     out.mkdir(parents=True, exist_ok=True)
@@ -31,3 +44,4 @@ if __name__ == "__main__":
         parameters |= {"backbone": "convnext_tiny.fb_in1k", "variants": ";".join(so_far[data])}
         papermill.execute_notebook(NOTEBOOK, out / f"{data}-{variant}.ipynb", parameters, log_output=True)
         record_runs(out)
+        record_epochs(out)
