@@ -760,6 +760,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                    'opal.heads.stages.TrainingPhotos.__call__': ( 'library/heads/stages.html#trainingphotos.__call__',
                                                                                   'opal/heads/stages.py'),
                                    'opal.heads.stages.cross_entropy': ('library/heads/stages.html#cross_entropy', 'opal/heads/stages.py'),
+                                   'opal.heads.stages.lowered': ('library/heads/stages.html#lowered', 'opal/heads/stages.py'),
                                    'opal.heads.stages.per_photo': ('library/heads/stages.html#per_photo', 'opal/heads/stages.py')},
             'opal.heads.tesnet': { 'opal.heads.tesnet.TesNetHead': ('library/heads/tesnet.html#tesnethead', 'opal/heads/tesnet.py'),
                                    'opal.heads.tesnet.TesNetHead.__init__': ( 'library/heads/tesnet.html#tesnethead.__init__',

@@ -17,7 +17,7 @@ from torch import Tensor, nn
 from ..data.batches import Batch
 from .evidence import Evidence, Head, Weights, register_head, strongest
 from .label_free import align_loss, tanh_loss
-from .stages import Group, Loss, Schedule, Stage, TrainingPhotos
+from .stages import Group, Loss, Schedule, Stage, TrainingPhotos, lowered
 from ..maths.cells import as_cells, cluster_centres, unit
 
 # %% ../../nbs/library/heads/pipnet.ipynb #2d4e14bb
@@ -53,7 +53,7 @@ class PIPNetHead(Head):
         self.sheet = nn.Parameter(1 + 0.1 * torch.randn(num_classes, channels))
         self.register_buffer("input_scale", torch.ones(()))
         self.pretrain_epochs, self.label_free, self.dropout = pretrain_epochs, label_free, dropout
-        self.shrink = shrink * min(1, (full_shrink_classes or num_classes) / num_classes)
+        self.shrink = shrink * lowered(num_classes, full_shrink_classes)
         self.weight_rate, self.epoch = weight_rate, 0.0
 
     def forward(self, features: Tensor, maps: bool = False) -> Evidence:

@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from ..data.batches import Batch
 from .distances import pull_and_repel, similarity, squared_distances
 from .evidence import Evidence, Head, Weights, register_head, strongest
-from .stages import Stage, TrainingPhotos, per_photo
+from .stages import Stage, TrainingPhotos, lowered, per_photo
 from ..support.messages import require_choice
 
 # %% ../../nbs/library/heads/protopnet.ipynb #d542c434
@@ -141,13 +141,14 @@ class ProtoPNetHead(PrototypeHead):
         last_epochs: int = 3,
         last_rate: float = 3.0,
         start: str = "means",
+        full_rate_classes: int = 0,
     ) -> None:
         add_on = nn.Sequential(
             widened(in_channels, depth, 5, start), nn.ReLU(), widened(depth, depth, 3, start)
         )
         super().__init__(num_classes, m, add_on, num_classes * m, depth, start)
         self.last = nn.Parameter(1.5 * own_slots(num_classes, m) - 0.5)
-        self.last_epochs, self.last_rate = last_epochs, last_rate
+        self.last_epochs, self.last_rate = last_epochs, last_rate * lowered(num_classes, full_rate_classes)
 
     def first_prototypes(self, photos: TrainingPhotos) -> Tensor:
         def bands(features: Tensor) -> Tensor:

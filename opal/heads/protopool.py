@@ -22,7 +22,7 @@ from opal.heads.protopnet import (
     own_slots,
     widened,
 )
-from .stages import Group, Stage, TrainingPhotos, per_photo
+from .stages import Group, Stage, TrainingPhotos, lowered, per_photo
 from ..support.messages import OpalError
 
 # %% ../../nbs/library/heads/protopool.ipynb #a6804b90
@@ -48,7 +48,7 @@ class PoolHead(PrototypeHead):
             raise OpalError(f"A pool of {pool} cannot fill {m} slots.")
         super().__init__(num_classes, m, widened(in_channels, depth, 3, start), pool, depth, start)
         self.last_epochs = last_epochs
-        self.last_rate = min(1, (full_rate_classes or num_classes) / num_classes)
+        self.last_rate = lowered(num_classes, full_rate_classes)
 
     def first_owners(self) -> Tensor:
         "C × M: 1 where a prototype starts as the class's mean patch."

@@ -31,8 +31,9 @@ class TesNetHead(ProtoPNetHead):
         last_rate: float = 0.5,
         start: str = "means",
         decay: float = 0.0,
+        full_rate_classes: int = 0,
     ) -> None:
-        super().__init__(in_channels, num_classes, m, depth, last_epochs, last_rate, start)
+        super().__init__(in_channels, num_classes, m, depth, last_epochs, last_rate, start, full_rate_classes)
         self.decay = decay
         if not self.starts_at_random:  # so that patches start sparse, and so nearly perpendicular
             self.add_on.get_parameter("2.bias").data.sub_(3)

@@ -32,12 +32,12 @@ RECIPES: dict[str, dict[str, Any]] = {
     "paper": {},
     "random-start": _FROZEN | {"epochs": 10, "epoch_steps": 11, "learning_rate": 3e-2, "logit_scale": 10.0},
     "linear": _FROZEN | {"head": "linear", "epochs": 20, "epoch_steps": 11, "learning_rate": 1e-1},
-    "protopnet": _RIVAL | {"head": "protopnet", "options": {"last_rate": 1.0}},
+    "protopnet": _RIVAL | {"head": "protopnet", "options": {"last_rate": 1.0, "full_rate_classes": 30}},
     "protopool": _POOL | {"head": "protopool", "options": {"per_class": 2, "full_rate_classes": 30}},
     "slot-free": _POOL | {"head": "slot-free-pool"},
     "pipnet": _RIVAL
     | {"head": "pipnet", "m": 20, "learning_rate": 1e-2, "options": {"full_shrink_classes": 30}},
-    "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3},
+    "tesnet": _RIVAL | {"head": "tesnet", "learning_rate": 6e-3, "options": {"full_rate_classes": 30}},
     "lucidppn": _RIVAL | {"method": "lucidppn", "learning_rate": 0.1, "logit_scale": 20.0},
     "protopnet-paper": _AUTHORS
     | {
