@@ -63,6 +63,8 @@ class Adjustments:
         for name in ["method", *recipe.shared_settings] if self.earlier else []:
             if was[name] != now[name]:
                 raise OpalError(f"To be like that model, {name} must be {was[name]!r}, not {now[name]!r}.")
+        if self.like:
+            recipe.check_like(self.like.network, [name for name in now if now[name] != was.get(name)])
 
     def notes(self, photos: ImageSet) -> list[str]:
         earlier, notes = self.earlier, []

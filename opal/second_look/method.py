@@ -78,18 +78,17 @@ class SecondLookMethod(BackboneMethod):
     def candidates(self, central: int = 0) -> Candidates:
         return Candidates.of(self.m, self.where, self.side, self.cover, self.crop, central)
 
-    def slots_to_keep(self, like: SecondLook | None) -> list[Slot]:
-        slots = like.slots if like else []
+    def check_like(self, like: Any, changed: list[str]) -> None:
+        slots = like.slots
         broken = {
             "where": self.where != "auto" and any(f"{slot.kind}s" != self.where for slot in slots),
             "side": self.side and any(slot.side != self.side for slot in slots),
             "cover": self.cover and sum(slot.side**2 for slot in slots) > self.cover + 1e-9,
         }
-        for name in filter(broken.get, broken):
+        for name in filter(broken.get, changed):
             raise OpalError(
                 f"like keeps that model's boxes, which do not fit {name}={getattr(self, name)!r}."
             )
-        return slots
 
     def offered(self, network: SecondLook, task: Task, looks: FirstLooks, trial: Trial) -> Candidates:
         "Find the parts, or take those of the model to be like."
@@ -102,7 +101,7 @@ class SecondLookMethod(BackboneMethod):
 
     def fit(self, network: SecondLook, task: Task) -> Fitted:
         started, training = time.perf_counter(), task.training
-        kept = self.slots_to_keep(cast(SecondLook | None, task.like))
+        kept = cast(SecondLook, task.like).slots if task.like else []
         looks = cast(CropDataSets, task.data).first_looks()
         summaries = looks.summaries(training)[:, None]
         plain = Trial.of(

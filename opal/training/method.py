@@ -112,6 +112,9 @@ class Method:
     def fit(self, network: Any, task: Task) -> Fitted:
         raise NotImplementedError
 
+    def check_like(self, like: Any, changed: list[str]) -> None:
+        "A chance to refuse `changed` settings that the slots kept from the network `like` would break."
+
     def rebuilt(self, num_classes: int, blueprint: dict[str, Any]) -> Network:
         "Ready for saved weights, from what the fitted network gave as its `blueprint`."
         return self.network(num_classes)
