@@ -72,9 +72,8 @@ def _corrected(photos: Any, labels: dict[str, str], out: Path) -> Any:
 
     paths = [str(as_path(find_named(name, list(photos.table.path))).absolute()) for name in labels]
     photos = photos.relabelled(dict(zip(paths, labels.values())))
-    if (
-        unsplit := photos.table.split == ""
-    ).any() and not unsplit.all():  # a table must have all splits or none
+    unsplit = photos.table.split == ""
+    if unsplit.any() and not unsplit.all():  # a table must have all splits or none
         splits = prepare(photos, make_recipe()).table.groupby("path").split.first()
         photos.table.loc[unsplit, "split"] = photos.table.path.map(splits).fillna("train")
     table, run = to_table(photos), as_path(out).absolute()

@@ -108,7 +108,8 @@ class ProtoPoolHead(PoolHead):
         if self.training and self.preferences.requires_grad:
             # F.gumbel_softmax draws the same noise, but on a CPU takes longer than the rest of the step.
             uniform = torch.rand(photos, *self.preferences.shape, device=self.preferences.device)
-            return (2 * self.scale * self.preferences - uniform.log_().neg_().log_().mul_(2)).softmax(-1)
+            gumbel = uniform.log_().neg_().log_().neg_()
+            return ((self.scale * self.preferences + gumbel) / 0.5).softmax(-1)  # τ = 0.5
         return F.one_hot(self.slots(), len(self.prototypes)).float().expand(photos, -1, -1, -1)
 
     def classify(self, distances: Tensor, nearest: Tensor) -> tuple[Tensor, Tensor, Weights]:
